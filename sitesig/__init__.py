@@ -1,0 +1,26 @@
+"""How much of a pathology model's accuracy survives at a site it has never seen."""
+
+from importlib import import_module
+from typing import Any
+
+# Imported on first use, so that `import sitesig` stays instant.
+_MODULE_OF = {
+    "PreservedSiteKFold": "sitesig.folds.splitter",
+    "extract_tiles": "sitesig.slides.tiling",
+    "image_statistics": "sitesig.slides.statistics",
+    "load_encoder": "sitesig.models.encoders",
+    "preserved_site_folds": "sitesig.folds.preserved",
+}
+__all__ = ["stain", *_MODULE_OF]  # noqa: F822
+
+
+def __getattr__(name: str) -> Any:
+    if name == "stain":
+        return import_module("sitesig.stain")
+    if name in _MODULE_OF:
+        return getattr(import_module(_MODULE_OF[name]), name)
+    raise AttributeError(f"module 'sitesig' has no attribute '{name}'")
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

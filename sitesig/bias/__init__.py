@@ -1,0 +1,1 @@
+"""Heterogeneity, site prediction and verdicts."""

@@ -1,0 +1,1 @@
+"""Clinical tables, barcodes, sites and outcomes."""

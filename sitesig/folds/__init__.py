@@ -1,0 +1,1 @@
+"""Standard and preserved-site splits."""

@@ -1,0 +1,1 @@
+"""Fingerprinted files, their lineage, and the catalog over them."""

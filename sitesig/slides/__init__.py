@@ -1,0 +1,1 @@
+"""Reading slides, finding tissue, cutting tiles and measuring images."""

@@ -1,0 +1,1 @@
+"""Stain normalisers and augmentations."""

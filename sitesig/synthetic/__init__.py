@@ -1,0 +1,1 @@
+"""Generated cohorts with a planted truth."""

@@ -1,0 +1,1 @@
+"""The platform: sitesig's steps as Dagster assets, and the command line."""
