@@ -1,1 +1,1 @@
-"""Clinical tables, barcodes, sites and outcomes."""
+"""Patients, sites and outcomes, from users' tables or from TCGA's services."""
