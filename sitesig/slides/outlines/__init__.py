@@ -1,0 +1,1 @@
+"""Outline files, and the area of a slide that they select."""

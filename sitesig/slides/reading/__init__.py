@@ -1,0 +1,1 @@
+"""Opening a slide of any format as a `Source` of pixels."""
