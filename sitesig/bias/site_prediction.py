@@ -1,0 +1,43 @@
+"""How well out-of-fold scores name each patient's site."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from sitesig.bias.auroc import FOLD_DEPENDENCE, fold_aurocs, macro_average, ranks_within, score_interval
+from sitesig.bias.permutation import association_moments, upper_tail
+from sitesig.bias.results import SitePrediction
+from sitesig.bias.units import codes, group_sums
+
+
+def assess_site_prediction(
+    sites: ArrayLike, folds: ArrayLike, scores: np.ndarray, classes: Sequence[str], seed: int = 0
+) -> SitePrediction:
+    """Assess scores (patients, C), whose columns are ordered as `classes`.
+
+    The interval and the test rest on the AUROC's exact variance when sites are shuffled within folds,
+    widened for the dependence between folds. Unlike a bootstrap, that holds with two patients to a site
+    and fold, and it draws no random numbers, so `seed` has no effect.
+    """
+    fold, scores = codes(folds), np.asarray(scores, dtype=float)
+    if not len(fold):
+        return SitePrediction()
+    at_site = np.asarray(sites, dtype=str)[:, None] == np.asarray(classes, dtype=str)
+    aurocs = fold_aurocs(scores, at_site, fold)
+    auroc = macro_average(aurocs)
+    if np.isnan(auroc):
+        return SitePrediction()
+
+    # The AUROC is a weighted sum of each patient's rank for their own site.
+    known = ~np.isnan(aurocs)
+    share_of_mean = known / np.maximum(known.sum(axis=0), 1) / known.any(axis=0).sum()
+    sizes = group_sums(at_site, fold, len(aurocs))
+    pairs = sizes * (np.bincount(fold)[:, None] - sizes)
+    weights = at_site * (share_of_mean / np.maximum(pairs, 1))[fold]
+    ranks = np.stack([ranks_within(column, fold) for column in scores.T], axis=1)
+    excess, variance = association_moments(ranks, weights, fold)
+    variance *= FOLD_DEPENDENCE
+    return SitePrediction(
+        auroc, *score_interval(auroc, 1.96**2 * variance / 0.25), upper_tail(excess, variance)
+    )
