@@ -15,3 +15,23 @@ class InputError(SitesigError, ValueError):
 
 class RunError(SitesigError):
     """Work that could not be done although the input was sound."""
+
+
+_EXTRA_OF_MODULE = {
+    **dict.fromkeys(("cvxpy", "pyscipopt"), "cvxpy"),
+    **dict.fromkeys(("spams", "staintools"), "vahadane"),
+    **dict.fromkeys(("cv2", "huggingface_hub", "imagecodecs", "keras", "keras_hub", "openslide"), "slides"),
+    **dict.fromkeys(("openvino", "shapely", "tensorflow", "tifffile"), "slides"),
+}
+
+
+def explain(error: BaseException) -> SitesigError | None:
+    """The error in the user's terms, or None if it is a fault of sitesig's own."""
+    if isinstance(error, SitesigError):
+        return error
+    if isinstance(error, ModuleNotFoundError) and (extra := _EXTRA_OF_MODULE.get(error.name or "")):
+        return RunError(f"This needs {error.name}. In sitesig's folder, run: pip install '.[{extra}]'")
+    if isinstance(error, OSError) and error.strerror:
+        place = f"{error.filename}: " if error.filename else ""
+        return RunError(f"{place}{error.strerror}. Finished work is kept; put that right and run again.")
+    return None

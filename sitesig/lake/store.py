@@ -1,0 +1,160 @@
+"""The lake: work is stored once under its fingerprint, and manifests name what is current."""
+
+import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from filelock import FileLock
+from pydantic import ValidationError
+
+from sitesig.errors import InputError, RunError
+from sitesig.lake.atomic import read_json, temporary_name, write_json
+from sitesig.lake.fingerprint import Work, digest_file, digest_value, plain
+from sitesig.lake.records import Manifest, Record, StoredFile, library_versions
+
+FORMAT_VERSION = 1
+_ALWAYS_HASHED_BYTES = 256 * 1024  # hashing this much costs no more than looking its digest up
+
+
+class Draft:
+    """The files of a piece of work while they are being written."""
+
+    def __init__(self, stem: Path) -> None:
+        self._stem = stem
+        self.temporary: dict[str, Path] = {}
+        self.facts: dict[str, Any] = {}
+        self.device = f"cpu ({platform.machine()})"
+
+    def final(self, name: str) -> Path:
+        return self._stem.with_name(f"{self._stem.name}.{name}")
+
+    def file(self, name: str) -> Path:
+        """Where to write the output `name`. One that is never written is left out of the record."""
+        return self.temporary.setdefault(name, temporary_name(self.final(name)))
+
+
+class Lake:
+    def __init__(self, root: Path, run: str | None = None) -> None:
+        self.root = root
+        self.run = run
+        self._format_file = root / "format.json"
+        if root.exists() and not root.is_dir():
+            raise InputError(f"The lake {root} is a file. Set `lake:` to a folder.")
+        if self._format_file.exists():
+            self._check_format()
+
+    def _check_format(self) -> None:
+        stated = read_json(self._format_file)
+        version = stated.get("format") if isinstance(stated, dict) else None
+        if not isinstance(version, int):
+            raise InputError(f"{self._format_file} is damaged. Restore it, or set `lake:` to a new folder.")
+        if version > FORMAT_VERSION:
+            raise InputError(
+                f"The lake {self.root} has format {version}, and this sitesig reads format "
+                f"{FORMAT_VERSION}. Upgrade sitesig; the lake was not touched."
+            )
+
+    def _folder(self, *parts: str) -> Path:
+        """A folder to write in. The lake comes into being with its first write."""
+        if not self._format_file.exists():
+            write_json(self._format_file, {"format": FORMAT_VERSION})
+        folder = self.root.joinpath(*parts)
+        folder.mkdir(parents=True, exist_ok=True)
+        return folder
+
+    def lock(self, name: str) -> FileLock:
+        return FileLock(self._folder("locks") / f"{name}.lock")
+
+    def digest(self, path: Path) -> str:
+        """SHA-256 of any file. A large one is hashed once, then recognised by its size and times."""
+        status = path.stat()
+        if status.st_size <= _ALWAYS_HASHED_BYTES:
+            return digest_file(path)
+        # The change time catches a replacement that kept the old modification time.
+        stamp = [status.st_size, status.st_mtime_ns, status.st_ctime_ns]
+        name = f"{digest_value(str(path.absolute()))}.json"
+        seen = read_json(self.root / "seen" / name)
+        if not isinstance(seen, dict) or seen.get("stamp") != stamp:
+            seen = {"stamp": stamp, "sha256": digest_file(path)}
+            write_json(self._folder("seen") / name, seen)
+        return seen["sha256"]
+
+    def path(self, relative: str) -> Path:
+        if Path(relative).is_absolute() or ".." in Path(relative).parts:
+            raise RunError(f"The lake {self.root} names a file outside itself: {relative}")
+        return self.root / relative
+
+    def holds(self, file: StoredFile) -> bool:
+        try:
+            return self.digest(self.path(file.path)) == file.sha256
+        except FileNotFoundError:
+            return False
+
+    def record(self, name: str) -> Record | None:
+        try:
+            return Record.model_validate_json(self.path(f"files/{name}.json").read_bytes())
+        except (FileNotFoundError, ValidationError):
+            return None
+
+    def find(self, work: Work) -> Record | None:
+        """The record of this work, if it is done and its files are undamaged."""
+        record = self.record(work.name)
+        return record if record and all(map(self.holds, record.files.values())) else None
+
+    @contextmanager
+    def writing(self, work: Work) -> Iterator[Draft]:
+        """Store what the block writes to the draft, or nothing if it fails."""
+        draft = Draft(self._folder("files", work.operation) / work.fingerprint)
+        try:
+            yield draft
+            self._store(work, draft)
+        finally:
+            for temporary in draft.temporary.values():
+                temporary.unlink(missing_ok=True)
+
+    def _store(self, work: Work, draft: Draft) -> None:
+        files = {}
+        for name, temporary in draft.temporary.items():
+            if temporary.exists():
+                final = temporary.replace(draft.final(name))
+                relative = final.relative_to(self.root).as_posix()
+                files[name] = StoredFile(path=relative, sha256=self.digest(final))
+        record = Record(
+            **plain(work),
+            fingerprint=work.fingerprint,
+            files=files,
+            facts=plain(draft.facts),
+            libraries=library_versions(),
+            device=draft.device,
+            run=self.run,
+            created=datetime.now(UTC).isoformat(timespec="seconds"),
+        )
+        write_json(draft.final("json"), record.model_dump())
+
+    def _pointer(self, cohort: str | None, asset: str) -> Path:
+        folder = "study" if cohort is None else f"cohort={quote(cohort, safe='')}"
+        return self.root / "current" / folder / f"{asset}.json"
+
+    def publish(self, manifest: Manifest) -> None:
+        if self.current(manifest.cohort, manifest.asset) != manifest:
+            write_json(self._folder("manifests") / f"{manifest.version}.json", manifest.model_dump())
+            write_json(self._pointer(manifest.cohort, manifest.asset), {"manifest": manifest.version})
+
+    def withdraw(self, cohort: str | None, asset: str) -> None:
+        """Stop calling the asset current. Its files and manifests stay."""
+        self._pointer(cohort, asset).unlink(missing_ok=True)
+
+    def manifest(self, version: str) -> Manifest | None:
+        try:
+            manifest = Manifest.model_validate_json(self.path(f"manifests/{version}.json").read_bytes())
+        except (FileNotFoundError, ValidationError):
+            return None
+        return manifest if manifest.version == version else None
+
+    def current(self, cohort: str | None, asset: str) -> Manifest | None:
+        pointer = read_json(self._pointer(cohort, asset))
+        return self.manifest(str(pointer.get("manifest"))) if isinstance(pointer, dict) else None

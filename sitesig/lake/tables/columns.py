@@ -1,0 +1,24 @@
+"""Columns that mean the same in several tables."""
+
+from sitesig.lake.schema import INTEGER, NUMBER, TEXT, Column
+
+PATIENT = Column("patient", TEXT, "The patient's identifier")
+SITE = Column("site", TEXT, "The site that the patient came from")
+SLIDE = Column("slide", TEXT, "The slide's name")
+OUTCOME = Column("outcome", TEXT, "The outcome's name")
+CONDITION = Column("condition", TEXT, "The stain normalisation or augmentation")
+SCHEME = Column("scheme", TEXT, "standard or preserved")
+FOLD = Column("fold", INTEGER, "The fold that is held out, from 1")
+LAKE_FILE = Column("file", TEXT, "A file's path within the lake")
+SHA256 = Column("sha256", TEXT, "The checksum of that file")
+P_VALUE = Column("p_value", NUMBER, "Unadjusted p-value")
+Q_VALUE = Column("q_value", NUMBER, "p-value after Benjamini-Hochberg adjustment")
+EXCLUDED_REASON = Column("excluded_reason", TEXT, "Why it is left out; null if it is kept")
+
+
+def with_interval(name: str, description: str) -> tuple[Column, Column, Column]:
+    return (
+        Column(name, NUMBER, description),
+        Column(f"{name}_low", NUMBER, "Lower end of its 95% interval"),
+        Column(f"{name}_high", NUMBER, "Upper end of its 95% interval"),
+    )

@@ -1,0 +1,78 @@
+"""Tables that answer the study's questions."""
+
+from sitesig.lake.schema import INTEGER, NUMBER, TEXT, Column, Table
+from sitesig.lake.tables.columns import CONDITION, OUTCOME, P_VALUE, Q_VALUE, with_interval
+
+_COHORT = Column("cohort", TEXT, "The cohort's name")
+
+SITE_PREDICTION = Table(
+    "site_prediction",
+    "site_prediction",
+    "How well a head tells the large sites apart",
+    (
+        CONDITION,
+        Column("n", INTEGER, "Patients"),
+        Column("sites", INTEGER, "Sites"),
+        Column("auroc", NUMBER, "One-versus-rest AUROC, averaged over sites and folds"),
+        Column("ci_low", NUMBER, "Lower end of its 95% interval"),
+        Column("ci_high", NUMBER, "Upper end of its 95% interval"),
+        P_VALUE,
+        Q_VALUE,
+    ),
+)
+OUTCOME_BIAS = Table(
+    "outcome_bias",
+    "outcome_bias",
+    "For each outcome and condition, how much accuracy survives at unseen sites",
+    (
+        OUTCOME,
+        CONDITION,
+        Column("n", INTEGER, "Patients scored; slides, for a slide outcome"),
+        *with_interval("auroc_standard", "AUROC under standard folds"),
+        *with_interval("auroc_preserved", "AUROC at unseen sites"),
+        *with_interval("auroc_within_site", "AUROC at unseen sites, over pairs from one site"),
+        Column("auroc_site_only", NUMBER, "AUROC of knowing the site and nothing else"),
+        *with_interval("inflation", "Standard minus within-site AUROC"),
+        Column("p_signal", NUMBER, "p-value for signal within sites"),
+        Column("q_signal", NUMBER, "The same, adjusted over the cohort's outcomes"),
+        Column("p_inflation", NUMBER, "p-value for inflation"),
+        Column("q_inflation", NUMBER, "The same, adjusted over the cohort's outcomes"),
+        Column("signal_test", TEXT, "refitted, or fixed_scores for scores that cannot be refitted"),
+        Column("p_outcome_by_site", NUMBER, "p-value for prevalence differing between sites"),
+        Column("p_scores_by_site", NUMBER, "p-value for scores depending on site, given the outcome"),
+        Column("p_paper_standard", NUMBER, "Howard et al.'s t-test of standard AUROC above 0.5"),
+        Column("p_paper_preserved", NUMBER, "Their t-test of unseen-site AUROC above 0.5"),
+        Column("p_paper_drop", NUMBER, "Their t-test of standard above unseen-site AUROC"),
+        Column("average_precision_standard", NUMBER, "Area under the precision-recall curve"),
+        Column("average_precision_preserved", NUMBER, "The same at unseen sites"),
+        Column("average_precision_chance", NUMBER, "The same for random scores"),
+        Column("brier_standard", NUMBER, "Brier score"),
+        Column("brier_preserved", NUMBER, "The same at unseen sites"),
+        Column("calibration_error_standard", NUMBER, "Expected calibration error"),
+        Column("calibration_error_preserved", NUMBER, "The same at unseen sites"),
+        Column("verdict", TEXT, "robust, unresolved, inflated, site_driven, undetectable or not_assessable"),
+        Column("reason", TEXT, "The verdict in plain words"),
+    ),
+)
+STUDY_SUMMARY = Table(
+    "study_summary",
+    "study_summary",
+    "The fall from standard to unseen-site AUROC over a cohort's outcomes",
+    (
+        _COHORT,
+        CONDITION,
+        Column("outcomes", INTEGER, "Outcomes that could be assessed"),
+        Column("mean_drop", NUMBER, "Mean of standard minus unseen-site AUROC"),
+        Column("smallest_drop", NUMBER, "Its minimum"),
+        Column("largest_drop", NUMBER, "Its maximum"),
+        Column("declined", INTEGER, "Outcomes whose AUROC fell at all"),
+        Column("with_signal", INTEGER, "Outcomes that are robust, unresolved or inflated"),
+        Column("overstated", INTEGER, "Outcomes that are inflated or site_driven"),
+    ),
+)
+COHORT_STATUS = Table(
+    "cohort_status",
+    "study_summary",
+    "Which of the study's cohorts have current results",
+    (_COHORT, Column("missing_reason", TEXT, "Why it has none; null if it has")),
+)
