@@ -1,0 +1,123 @@
+"""Encoders turn tiles into embeddings: through OpenVINO on a CPU, and through Keras on a GPU."""
+
+import threading
+from abc import ABC, abstractmethod
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from sitesig.errors import InputError, RunError
+from sitesig.models.networks import keras_network, openvino_from_keras, openvino_from_onnx
+from sitesig.models.runtime import fastest_precision, has_gpu, import_keras, import_openvino
+from sitesig.models.settings import PixelScale, Precision
+from sitesig.models.sources import fetch
+from sitesig.parallel import core_count, stream_map
+
+
+class Encoder(ABC):
+    device: str
+    batch_size: int
+
+    @abstractmethod
+    def embed_batch(self, tiles: np.ndarray) -> np.ndarray:
+        """Embed a few tiles. Several threads may call this at once."""
+
+    def embed(self, tiles: np.ndarray) -> np.ndarray:
+        """uint8 RGB tiles (N, H, W, 3) to float32 embeddings (N, D), over all cores."""
+        tiles = np.asarray(tiles)
+        if tiles.dtype != np.uint8 or tiles.ndim != 4 or tiles.shape[3] != 3:
+            raise InputError(
+                f"Tiles must be uint8 RGB of shape (N, H, W, 3), not {tiles.dtype} of shape {tiles.shape}."
+            )
+        if not len(tiles):
+            return self.embed_batch(np.zeros((1, *tiles.shape[1:]), np.uint8))[:0]
+        batches = (tiles[start : start + self.batch_size] for start in range(0, len(tiles), self.batch_size))
+        return np.concatenate(list(stream_map(self.embed_batch, batches)))
+
+
+class OpenVinoEncoder(Encoder):
+    """One tile at a time on each core: that stays in cache, and no tile's result depends on another."""
+
+    batch_size = 4
+
+    def __init__(self, model: Any, precision: Precision) -> None:
+        if precision == "bfloat16" and fastest_precision() != "bfloat16":
+            raise RunError(
+                "The encoder is pinned to bfloat16, which this CPU lacks. Mixing precisions is a batch "
+                "effect. Set `model.precision: float32` to embed every tile again, or use another machine."
+            )
+        self.device = f"cpu (OpenVINO, {precision})"
+        self._model = model
+        self._options = {
+            "PERFORMANCE_HINT": "THROUGHPUT",
+            "NUM_STREAMS": str(core_count()),
+            "INFERENCE_PRECISION_HINT": "bf16" if precision == "bfloat16" else "f32",
+            "ENABLE_CPU_PINNING": False,  # pinned threads of two runs would fight over the same cores
+        }
+        self._compiled: dict[tuple[int, ...], Any] = {}
+        self._idle: dict[tuple[int, ...], list[Any]] = {}
+        self._lock = threading.Lock()
+
+    def _take_request(self, shape: tuple[int, ...]) -> Any:
+        with self._lock:
+            if shape not in self._compiled:
+                model = self._model.clone()
+                try:
+                    model.reshape([1, *shape])
+                except RuntimeError as error:
+                    raise InputError(f"The encoder cannot take tiles of {shape[0]} px.") from error
+                self._compiled[shape] = import_openvino().Core().compile_model(model, "CPU", self._options)
+                self._idle[shape] = []
+            idle = self._idle[shape]
+            return idle.pop() if idle else self._compiled[shape].create_infer_request()
+
+    def embed_batch(self, tiles: np.ndarray) -> np.ndarray:
+        request = self._take_request(tiles.shape[1:])
+        embeddings = [request.infer(tile[None])[0] for tile in np.ascontiguousarray(tiles)]
+        self._idle[tiles.shape[1:]].append(request)
+        return np.concatenate(embeddings, dtype=np.float32)
+
+
+class KerasEncoder(Encoder):
+    batch_size = 64
+
+    def __init__(self, network: Any, precision: Precision) -> None:
+        if precision != "float32":
+            raise RunError("bfloat16 is for CPUs. Set `model.precision: float32` to embed on this machine.")
+        self.device = f"{'gpu' if has_gpu() else 'cpu'} (Keras on {import_keras().backend.backend()})"
+        self._network = network
+        self._lock = threading.Lock()
+
+    def embed_batch(self, tiles: np.ndarray) -> np.ndarray:
+        # Each new batch size is compiled anew, so there are only the powers of two.
+        padding = (1 << (len(tiles) - 1).bit_length()) - len(tiles)
+        padded = np.pad(tiles, [(0, padding), (0, 0), (0, 0), (0, 0)])
+        with self._lock:
+            return np.asarray(self._network.predict_on_batch(padded), np.float32)[: len(tiles)]
+
+
+def build_networks(source: Path, pixels: PixelScale | None) -> tuple[Any | None, Any | None]:
+    """The Keras network and its OpenVINO twin. ONNX has no Keras form, and only TensorFlow converts."""
+    if source.suffix.lower() == ".onnx":
+        return None, openvino_from_onnx(source, pixels)
+    network = keras_network(source, pixels)
+    return network, openvino_from_keras(network) if import_keras().backend.backend() == "tensorflow" else None
+
+
+def load_encoder(
+    name: str | Path, *, precision: Precision | None = None, pixels: PixelScale | None = None
+) -> Encoder:
+    """Load `hf://OWNER/MODEL`, a folder of such a model's files, or a `.keras` or `.onnx` file.
+
+    `precision` defaults to the fastest that this machine has. `pixels` says what a file's network
+    expects: `raw` (0 to 255; the default for Keras), `unit`, `symmetric` or `imagenet` (for ONNX).
+    """
+    network, twin = build_networks(fetch(str(name)), pixels)
+    if runs_in_keras(has_keras=network is not None, has_openvino=twin is not None):
+        return KerasEncoder(network, precision or "float32")
+    return OpenVinoEncoder(twin, precision or fastest_precision())
+
+
+def runs_in_keras(*, has_keras: bool, has_openvino: bool) -> bool:
+    return has_keras and (not has_openvino or has_gpu())

@@ -1,0 +1,85 @@
+"""Where an encoder's weights come from: the Hugging Face hub, a folder, or a file."""
+
+import json
+import logging
+from dataclasses import dataclass
+from pathlib import Path
+
+from sitesig.errors import InputError, RunError
+from sitesig.models.settings import PixelScale
+
+HUB_PREFIX = "hf://"
+_WEIGHTS = "model.safetensors"
+_CONFIGS = ("config.json", "preprocessor_config.json")
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """A network takes (pixel / 255 - mean) / std, per channel."""
+
+    mean: tuple[float, ...]
+    std: tuple[float, ...]
+
+
+SCALINGS: dict[PixelScale, Scaling] = {
+    "raw": Scaling((0.0,) * 3, (1 / 255,) * 3),
+    "unit": Scaling((0.0,) * 3, (1.0,) * 3),
+    "symmetric": Scaling((0.5,) * 3, (0.5,) * 3),
+    "imagenet": Scaling((0.485, 0.456, 0.406), (0.229, 0.224, 0.225)),
+}
+
+
+def fetch(name: str) -> Path:
+    """The folder or file of an encoder, downloaded if `name` is `hf://OWNER/MODEL`."""
+    if name.startswith(HUB_PREFIX):
+        return _download(name)
+    path = Path(name).expanduser()
+    if (path / _CONFIGS[0]).is_file() or (path.is_file() and path.suffix.lower() in (".keras", ".onnx")):
+        return path
+    raise InputError(
+        f"There is no encoder at {path}. Give `{HUB_PREFIX}OWNER/MODEL`, a folder with {_CONFIGS[0]} and "
+        f"{_WEIGHTS}, or a .keras or .onnx file."
+    )
+
+
+def source_files(source: Path) -> list[Path]:
+    if source.is_file():
+        return [source]
+    return sorted(file for file in source.iterdir() if file.suffix in (".json", ".safetensors", ".h5"))
+
+
+def _download(name: str) -> Path:
+    from huggingface_hub import constants, snapshot_download, utils
+    from huggingface_hub.errors import HFValidationError, RepositoryNotFoundError
+
+    constants.HF_HUB_DISABLE_TELEMETRY = True
+    logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
+    remedy = "or set `model.encoder` to a folder that holds the model's files"
+    try:
+        with utils.disable_progress_bars():
+            folder = snapshot_download(name.removeprefix(HUB_PREFIX), allow_patterns=[_WEIGHTS, *_CONFIGS])
+    except (RepositoryNotFoundError, HFValidationError) as error:
+        raise InputError(
+            f"The model hub has no {name} that you may read. Check the name, log in with `hf auth login` "
+            f"if the model is gated, {remedy}."
+        ) from error
+    except Exception as error:  # the hub's client lets those of its HTTP library through
+        raise RunError(
+            f"Could not download {name} from the model hub ({type(error).__name__}). "
+            f"Check the network and the name, {remedy}."
+        ) from error
+    if not (Path(folder) / _WEIGHTS).is_file():
+        raise InputError(f"{name} has no {_WEIGHTS}. Export it to ONNX, and set `model.encoder` to the file.")
+    return Path(folder)
+
+
+def stated_preprocessing(folder: Path) -> tuple[Scaling, int | None]:
+    """The pixel scaling that a hub model was trained with, and its image size if it states one."""
+    config, preprocessor = (
+        json.loads((folder / name).read_bytes()) if (folder / name).is_file() else {} for name in _CONFIGS
+    )
+    timm, usual = config.get("pretrained_cfg", {}), SCALINGS["imagenet"]
+    mean = timm.get("mean") or preprocessor.get("image_mean") or usual.mean
+    std = timm.get("std") or preprocessor.get("image_std") or usual.std
+    crop = preprocessor.get("crop_size")
+    return Scaling(tuple(mean), tuple(std)), crop["height"] if isinstance(crop, dict) else crop
