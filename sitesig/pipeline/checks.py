@@ -1,0 +1,83 @@
+"""What must hold of an asset. Dagster blocks only within one run, so consumers enforce these again."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from sitesig.errors import RunError
+from sitesig.lake.tables.clinical import FOLD_ASSIGNMENTS, PATIENTS
+from sitesig.lake.tables.slides import SITE_YIELD, SLIDE_MANIFEST, SLIDES, TILE_FILES
+from sitesig.pipeline.scope import Scope
+
+_MOST_OFFENDERS_NAMED = 10
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    asset: str
+    description: str
+    find_offenders: Callable[[Scope], list[str]]
+    blocking: bool = True
+
+    def describe(self, offenders: list[str]) -> str:
+        named = "; ".join(offenders[:_MOST_OFFENDERS_NAMED])
+        return f"The check {self.name} failed for {len(offenders)}: {named}. {self.description}"
+
+    def enforce(self, scope: Scope) -> None:
+        if offenders := self.find_offenders(scope):
+            raise RunError(self.describe(offenders))
+
+
+def _patients_in_two_folds(scope: Scope) -> list[str]:
+    folds = scope.frame(FOLD_ASSIGNMENTS)
+    repeated = folds[folds.duplicated(["outcome", "scheme", "patient"])]
+    return [f"{row.patient} ({row.outcome}, {row.scheme})" for row in repeated.itertuples()]
+
+
+def _sites_in_two_preserved_folds(scope: Scope) -> list[str]:
+    folds = scope.frame(FOLD_ASSIGNMENTS).merge(scope.frame(PATIENTS), on="patient")
+    spread = folds[folds["scheme"] == "preserved"].groupby(["outcome", "site"])["fold"].nunique()
+    return [f"{site} ({outcome})" for outcome, site in spread[spread > 1].index]
+
+
+def _unaccounted_slides(scope: Scope) -> list[str]:
+    slides = scope.frame(SLIDES)
+    excluded = slides.loc[slides["excluded_reason"].notna(), "slide"]
+    balance = scope.frame(SLIDE_MANIFEST)["slide"].value_counts()
+    for accounted in (scope.frame(TILE_FILES)["slide"], excluded):
+        balance = balance.sub(accounted.value_counts(), fill_value=0)
+    return sorted(balance[balance != 0].index)
+
+
+def _sites_that_lost_most_slides(scope: Scope) -> list[str]:
+    sites = scope.frame(SITE_YIELD)
+    losers = sites[2 * sites["kept"] < sites["slides"]]
+    return [f"{row.site} (kept {row.kept} of {row.slides})" for row in losers.itertuples()]
+
+
+PATIENT_IN_ONE_FOLD = Check(
+    "patient_in_one_fold",
+    "fold_assignments",
+    "No patient may be in two folds, or a model is tested on a patient that it was trained on.",
+    _patients_in_two_folds,
+)
+SITE_IN_ONE_FOLD = Check(
+    "site_in_one_preserved_fold",
+    "fold_assignments",
+    "No site may be in two preserved folds, or it is not unseen when it is tested.",
+    _sites_in_two_preserved_folds,
+)
+SLIDES_ACCOUNTED_FOR = Check(
+    "slides_accounted_for",
+    "tile_store",
+    "Every slide that went in must either have tiles or be excluded with a reason.",
+    _unaccounted_slides,
+)
+SITES_KEEP_THEIR_SLIDES = Check(
+    "sites_keep_their_slides",
+    "slide_qc",
+    "A site that loses most of its slides skews the cohort: see excluded_reason in the table `slides`.",
+    _sites_that_lost_most_slides,
+    blocking=False,
+)
+CHECKS = (PATIENT_IN_ONE_FOLD, SITE_IN_ONE_FOLD, SLIDES_ACCOUNTED_FOR, SITES_KEEP_THEIR_SLIDES)

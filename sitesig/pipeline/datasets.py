@@ -1,0 +1,99 @@
+"""What a head is fitted and judged on: an outcome's labels and folds, with one condition's embeddings."""
+
+import hashlib
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from sitesig.errors import RunError
+from sitesig.lake.fingerprint import digest_rows
+from sitesig.lake.tables.clinical import FOLD_ASSIGNMENTS
+from sitesig.lake.tables.models import SLIDE_EMBEDDINGS
+from sitesig.pipeline.checks import PATIENT_IN_ONE_FOLD, SITE_IN_ONE_FOLD
+from sitesig.pipeline.fan_out import Task
+from sitesig.pipeline.folds import labelled_units
+from sitesig.pipeline.scope import Scope
+
+SCHEMES = ("standard", "preserved")
+
+
+@dataclass(frozen=True)
+class Dataset:
+    units: pd.DataFrame  # patient, slide, site, label, and a <scheme>_fold column per scheme
+    features: np.ndarray
+    unit: str  # the column that identifies a row: patient or slide
+
+    def splits(self) -> list[tuple[str, int, np.ndarray]]:
+        """Each scheme and fold that leaves two classes to train on, with the mask of its test units."""
+        splits = []
+        for scheme in SCHEMES:
+            folds = self.units.get(f"{scheme}_fold")
+            for fold in [] if folds is None else sorted(folds.unique()):
+                held_out = (folds == fold).to_numpy()
+                if self.units.loc[~held_out, "label"].nunique() > 1:
+                    splits.append((scheme, int(fold), held_out))
+        return splits
+
+
+class _Embeddings:
+    """One condition's mean embeddings, by slide and by patient."""
+
+    def __init__(self, slides: pd.DataFrame) -> None:
+        self._slides = slides[["slide", "patient", "tiles"]]
+        self._values = np.stack(slides["embedding"].to_list())
+        self.digest = hashlib.sha256(digest_rows(self._slides).encode() + self._values.tobytes()).hexdigest()
+
+    @cached_property
+    def by_slide(self) -> pd.DataFrame:
+        return pd.DataFrame(self._values, index=self._slides["slide"], dtype=np.float64)
+
+    @cached_property
+    def by_patient(self) -> pd.DataFrame:
+        """The mean over all of a patient's tiles."""
+        tiles, patients = self._slides["tiles"].to_numpy(), self._slides["patient"].to_numpy()
+        totals = self.by_slide.mul(tiles, axis=0).groupby(patients).sum()
+        return totals.div(pd.Series(tiles).groupby(patients).sum(), axis=0)
+
+
+class Datasets:
+    """Every pairing of an outcome that has folds with a condition that has embeddings."""
+
+    def __init__(self, scope: Scope) -> None:
+        PATIENT_IN_ONE_FOLD.enforce(scope)
+        SITE_IN_ONE_FOLD.enforce(scope)
+        embeddings = scope.frame(SLIDE_EMBEDDINGS).groupby("condition", sort=False)
+        self._embeddings = {str(condition): _Embeddings(rows) for condition, rows in embeddings}
+        labelled, self._units = labelled_units(scope), {}
+        for outcome, rows in scope.frame(FOLD_ASSIGNMENTS).groupby("outcome", sort=False):
+            folds = rows.pivot(index="patient", columns="scheme", values="fold").add_suffix("_fold")
+            self._units[str(outcome)] = labelled[str(outcome)].join(folds, on="patient", how="inner")
+        self._unit_digests = {outcome: digest_rows(units) for outcome, units in self._units.items()}
+
+    @property
+    def pairs(self) -> list[tuple[str, str]]:
+        return [(outcome, condition) for outcome in self._units for condition in self._embeddings]
+
+    def size(self, outcome: str) -> int:
+        return len(self._units[outcome])
+
+    def digests(self, outcome: str, condition: str) -> dict[str, str]:
+        return {
+            "labels and folds": self._unit_digests[outcome],
+            "embeddings": self._embeddings[condition].digest,
+        }
+
+    def for_task(self, task: Task) -> Dataset:
+        pair = task.arguments["outcome"], task.arguments["condition"]
+        if pair not in self.pairs or not self.digests(*pair).items() <= task.work.inputs.items():
+            raise RunError("Another run changed this cohort's labels or embeddings meanwhile. Run again.")
+        return self.get(*pair)
+
+    def get(self, outcome: str, condition: str) -> Dataset:
+        units, embeddings = self._units[outcome], self._embeddings[condition]
+        per_slide = units["slide"].notna().any()
+        key, values = ("slide", embeddings.by_slide) if per_slide else ("patient", embeddings.by_patient)
+        # The others' slides were all excluded, each with its reason in the table `slides`.
+        units = units[units[key].isin(values.index)].reset_index(drop=True)
+        return Dataset(units, values.loc[units[key]].to_numpy(), key)

@@ -1,0 +1,77 @@
+"""The step that assigns patients to folds."""
+
+import json
+from functools import partial
+
+import pandas as pd
+
+from sitesig.lake.fingerprint import Work, digest_rows
+from sitesig.lake.records import Record
+from sitesig.lake.schema import Table, read_frame
+from sitesig.lake.store import Draft
+from sitesig.lake.tables.clinical import FOLD_ASSIGNMENTS, FOLD_QUALITY, LABELS, PATIENTS
+from sitesig.pipeline.patients import in_large_sites, with_slides
+from sitesig.pipeline.scope import Scope
+from sitesig.study.settings import SITE
+
+
+def labelled_units(scope: Scope) -> dict[str, pd.DataFrame]:
+    """For each outcome, and for site: the patient, slide, site and label of all that can be modelled."""
+    labels = with_slides(scope, scope.frame(LABELS))
+    units = {name: labels[labels["outcome"] == name] for name in scope.cohort.outcome_names}
+    patients = in_large_sites(scope, with_slides(scope, scope.frame(PATIENTS)))
+    # A site must have a patient for every fold to be told from the others.
+    patients = patients[patients.groupby("site")["patient"].transform("size") >= scope.settings.folds]
+    units[SITE] = patients.assign(slide=None, label=patients["site"])
+    return {
+        name: rows[["patient", "slide", "site", "label"]].reset_index(drop=True)
+        for name, rows in units.items()
+    }
+
+
+def assign_folds(scope: Scope) -> Record:
+    k, seed = scope.settings.folds, scope.settings.seed
+    records = []
+    for outcome, units in labelled_units(scope).items():
+        work = Work(
+            "split", 1, {"labels": digest_rows(units)}, {"outcome": outcome, "folds": k, "seed": seed}
+        )
+        split = _split_sites if outcome == SITE else _split_outcome
+        records.append(scope.once(work, partial(split, outcome, units, k, seed)))
+
+    def gather() -> dict[Table, pd.DataFrame]:
+        files = [scope.path(record.files[FOLD_ASSIGNMENTS.file_name]) for record in records]
+        return {
+            FOLD_ASSIGNMENTS: pd.concat(map(read_frame, files)),
+            FOLD_QUALITY: pd.DataFrame([record.facts for record in records if record.facts]),
+        }
+
+    return scope.derive("fold_assignments", 1, gather, records=records)
+
+
+def _split_outcome(outcome: str, units: pd.DataFrame, k: int, seed: int, draft: Draft) -> None:
+    from sitesig.folds.plan import plan_folds
+
+    plan = plan_folds(units, k, seed)
+    FOLD_ASSIGNMENTS.write(plan.assignments.assign(outcome=outcome), draft.file(FOLD_ASSIGNMENTS.file_name))
+    draft.facts = {
+        "outcome": outcome,
+        "objective": plan.objective,
+        "proved_optimal": plan.proved_optimal,
+        "gap": plan.gap,
+        "largest_deviation": plan.largest_deviation,
+        "unscored_classes": json.dumps(list(plan.unscored_classes), ensure_ascii=False),
+        "reason": plan.reason,
+    }
+
+
+def _split_sites(outcome: str, units: pd.DataFrame, k: int, seed: int, draft: Draft) -> None:
+    from sitesig.folds.standard import standard_folds
+
+    rows = pd.DataFrame()
+    if units["site"].nunique() > 1:
+        folds = standard_folds(units, k, seed)
+        rows = pd.DataFrame(
+            {"outcome": outcome, "scheme": "standard", "patient": folds.index, "fold": folds.array}
+        )
+    FOLD_ASSIGNMENTS.write(rows, draft.file(FOLD_ASSIGNMENTS.file_name))

@@ -1,0 +1,124 @@
+"""From a cohort's clinical files to its patients, sites, slides and labels."""
+
+import pandas as pd
+
+from sitesig.errors import InputError
+from sitesig.lake.fingerprint import digest_value
+from sitesig.lake.records import Record
+from sitesig.lake.schema import Table
+from sitesig.lake.tables.clinical import (
+    CLINICAL_SOURCES,
+    EXCLUSIONS,
+    LABELS,
+    PATIENT_SLIDES,
+    PATIENTS,
+    SITES,
+    SLIDE_SOURCES,
+)
+from sitesig.pipeline.scope import Scope
+from sitesig.pipeline.slide_matching import match_slides
+from sitesig.slides.files import find_slides
+
+
+def observe_sources(scope: Scope) -> Record:
+    study, cohort = scope.study, scope.cohort
+    tables = [study.existing(table, "tables") for table in cohort.tables]
+    sources = [{"source": study.relative(table), "sha256": scope.lake.digest(table)} for table in tables]
+    slides = []
+    if cohort.slides:
+        folder = study.existing(cohort.slides, "slides", folder=True)
+        # The lake's thumbnails and overviews are images too.
+        slides = [study.relative(file) for file in find_slides(folder) if scope.lake.root not in file.parents]
+        if not slides:
+            raise InputError(f"{study.path}: `slides` names {folder}, which holds no slides or images.")
+    return scope.derive(
+        "observe_sources",
+        1,
+        lambda: {CLINICAL_SOURCES: pd.DataFrame(sources), SLIDE_SOURCES: pd.DataFrame({"source": slides})},
+        inputs={"tables": digest_value(sources), "slide folder": digest_value(slides)},
+    )
+
+
+def build_patients(scope: Scope) -> Record:
+    cohort = scope.cohort
+    settings = {
+        "columns": cohort.columns,
+        "outcomes": cohort.outcomes,
+        "slide_outcomes": cohort.slide_outcomes,
+        "slides": cohort.slides,
+        "min_site_size": scope.settings.min_site_size,
+    }
+    return scope.derive(
+        "patients", 1, lambda: _assemble(scope), reads=[CLINICAL_SOURCES, SLIDE_SOURCES], settings=settings
+    )
+
+
+def _assemble(scope: Scope) -> dict[Table, pd.DataFrame]:
+    from sitesig.clinical.cohort import assemble_cohort
+
+    cohort, sources = scope.cohort, scope.frame(CLINICAL_SOURCES)
+    paths = [scope.study.locate(source) for source in sources["source"]]
+    clinical = assemble_cohort(
+        paths, columns=cohort.columns, outcomes=cohort.outcomes, slide_outcomes=cohort.slide_outcomes
+    )
+    for path, digest in zip(paths, sources["sha256"], strict=True):
+        scope.require_unchanged(path, digest)
+    patients = clinical.patients
+    slides = _find_slides(scope, clinical.slides, patients).merge(patients, on="patient", how="left")
+    usable = slides[slides["excluded_reason"].isna()]
+
+    labels, exclusions = clinical.labels.merge(patients, on="patient"), clinical.exclusions
+    if cohort.slides:
+        name_of = slides.dropna(subset="listed_as").set_index("listed_as")["slide"]
+        labels["slide"] = labels["slide"].map(name_of).astype("str")
+        without = patients[~patients["patient"].isin(usable["patient"])]
+        exclusions = pd.concat([exclusions, without.assign(reason="has no slide file")])
+    return {
+        PATIENTS: patients,
+        PATIENT_SLIDES: slides,
+        SITES: _count_sites(patients, usable, scope.settings.min_site_size),
+        LABELS: labels.sort_values(["outcome", "patient", "slide"]),
+        EXCLUSIONS: exclusions,
+    }
+
+
+def _find_slides(scope: Scope, listed: pd.DataFrame, patients: pd.DataFrame) -> pd.DataFrame:
+    if not scope.cohort.slides:
+        return listed.assign(source=None, excluded_reason=None)
+    folder = scope.study.locate(scope.cohort.slides)
+    source_of = {
+        scope.study.locate(source).relative_to(folder).as_posix(): source
+        for source in scope.frame(SLIDE_SOURCES)["source"]
+    }
+    slides = match_slides(list(source_of), listed, list(patients["patient"]))
+    if slides["excluded_reason"].notna().all():
+        named = f"the slide '{listed['slide'].iloc[0]}'" if len(listed) else "no slides"
+        raise InputError(
+            f"No file in {folder} is a patient's: it holds {next(iter(source_of))}, and the table names "
+            f"{named}. Set `columns: {{slide: COLUMN}}` to the column of file names."
+        )
+    return slides.assign(source=slides["file"].map(source_of))
+
+
+def _count_sites(patients: pd.DataFrame, slides: pd.DataFrame, smallest: int) -> pd.DataFrame:
+    sites = patients.groupby("site").size().to_frame("patients")
+    counted = slides if len(slides) else patients
+    sites["slides"] = counted.groupby("site").size().reindex(sites.index, fill_value=0)
+    return sites.assign(large=sites["slides"] >= smallest).reset_index()
+
+
+def in_large_sites(scope: Scope, rows: pd.DataFrame) -> pd.DataFrame:
+    sites = scope.frame(SITES)
+    return rows[rows["site"].isin(sites.loc[sites["large"], "site"])]
+
+
+def with_slides(scope: Scope, rows: pd.DataFrame) -> pd.DataFrame:
+    """The rows, of patients or of slides, that have a slide; all of them if the cohort names no slides."""
+    slides = scope.frame(PATIENT_SLIDES)
+    if slides.empty:
+        return rows
+    usable = slides[slides["excluded_reason"].isna()]
+    has_slide = rows["patient"].isin(usable["patient"])
+    if "slide" in rows:
+        has_slide &= rows["slide"].isna() | rows["slide"].isin(usable["slide"])
+    return rows[has_slide]

@@ -1,0 +1,79 @@
+"""The steps that span cohorts: the summary and the catalog."""
+
+import pandas as pd
+
+from sitesig.lake.catalog import publish_catalog
+from sitesig.lake.fingerprint import Work, digest_value
+from sitesig.lake.records import Record, StoredFile
+from sitesig.lake.schema import Table
+from sitesig.lake.tables import TABLES
+from sitesig.lake.tables.clinical import CLINICAL_HETEROGENEITY
+from sitesig.lake.tables.models import SLIDE_EMBEDDINGS
+from sitesig.lake.tables.results import COHORT_STATUS, OUTCOME_BIAS, SITE_PREDICTION, STUDY_SUMMARY
+from sitesig.lake.tables.slides import IMAGE_HETEROGENEITY
+from sitesig.pipeline.scope import Scope
+
+RESULT_ASSETS = tuple(
+    table.asset for table in (OUTCOME_BIAS, SITE_PREDICTION, IMAGE_HETEROGENEITY, CLINICAL_HETEROGENEITY)
+)
+
+
+def summarise(scope: Scope) -> Record:
+    missing = {
+        cohort: next(filter(None, (scope.why_outdated(cohort, asset) for asset in RESULT_ASSETS)), None)
+        for cohort in scope.cohort_names
+    }
+    complete = [cohort for cohort, reason in missing.items() if reason is None]
+    inputs = {f"{cohort}/{OUTCOME_BIAS.name}": scope.file(OUTCOME_BIAS, cohort).sha256 for cohort in complete}
+
+    def make() -> dict[Table, pd.DataFrame]:
+        parts = [_drops(scope.frame(OUTCOME_BIAS, cohort)).assign(cohort=cohort) for cohort in complete]
+        return {
+            STUDY_SUMMARY: pd.concat(parts) if parts else pd.DataFrame(),
+            COHORT_STATUS: pd.DataFrame(missing.items(), columns=COHORT_STATUS.column_names),
+        }
+
+    return scope.derive("study_summary", 1, make, inputs=inputs, settings={"missing": list(missing.items())})
+
+
+def _drops(outcomes: pd.DataFrame) -> pd.DataFrame:
+    drop = outcomes["auroc_standard"] - outcomes["auroc_preserved"]
+    marked = outcomes.assign(
+        drop=drop,
+        declined=drop > 0,
+        with_signal=outcomes["verdict"].isin(["robust", "unresolved", "inflated"]),
+        overstated=outcomes["verdict"].isin(["inflated", "site_driven"]),
+    )
+    return (
+        marked[marked["verdict"] != "not_assessable"]
+        .groupby("condition", sort=False, as_index=False)
+        .agg(
+            outcomes=("drop", "size"),
+            mean_drop=("drop", "mean"),
+            smallest_drop=("drop", "min"),
+            largest_drop=("drop", "max"),
+            declined=("declined", "sum"),
+            with_signal=("with_signal", "sum"),
+            overstated=("overstated", "sum"),
+        )
+    )
+
+
+def build_catalog(scope: Scope) -> Record:
+    """Every current table, of finished cohorts and of unfinished ones, but not the bulky embeddings."""
+    contents: dict[Table, dict[str | None, StoredFile]] = {
+        table: {
+            cohort: scope.file(table, cohort)
+            for cohort in (*scope.cohort_names, None)
+            if scope.why_outdated(cohort, table.asset) is None
+        }
+        for table in TABLES
+        if table != SLIDE_EMBEDDINGS
+    }
+    inputs = {table.name: digest_value(list(files.items())) for table, files in contents.items()}
+    work = Work("catalog", 1, inputs)
+    # The database is replaced in place, not kept per fingerprint, so its record names no file.
+    record = scope.once(work, lambda draft: None)
+    if not scope.dry:
+        scope.pieces[work.name] = publish_catalog(scope.lake, work.fingerprint, contents)
+    return record

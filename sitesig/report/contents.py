@@ -1,0 +1,28 @@
+"""What a report is made from."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+
+@dataclass(frozen=True)
+class CohortResults:
+    name: str
+    tables: Mapping[str, pd.DataFrame]
+    example_tiles: Mapping[str, Mapping[str, np.ndarray]]  # site -> condition -> tile
+    thumbnails: Mapping[str, tuple[str, bytes]]  # site -> a slide's name, and its JPEG
+    outlined: bool
+    warnings: list[str]
+    manifests: Mapping[str, str]  # asset -> manifest version
+
+
+@dataclass(frozen=True)
+class StudyResults:
+    settings: Mapping[str, Any]
+    cohorts: list[CohortResults]
+    missing: Mapping[str, str]  # cohort -> why
+    summary: pd.DataFrame
+    libraries: Mapping[str, str]

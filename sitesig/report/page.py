@@ -1,0 +1,96 @@
+"""The report as one HTML file that needs no network."""
+
+import io
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from PIL import Image
+
+from sitesig.report import accuracy_figures, site_figures, wording
+from sitesig.report.canvas import Picture, styled
+from sitesig.report.contents import CohortResults, StudyResults
+
+_TILE_PIXELS = 160
+_THUMBNAIL_PIXELS = 320
+
+
+def render_report(results: StudyResults) -> str:
+    environment = Environment(
+        loader=PackageLoader("sitesig.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {
+        "decimal": wording.decimal,
+        "probability": wording.probability,
+        "number": wording.count,
+        "text": wording.text,
+        "rows": lambda frame: frame.to_dict("records"),
+    }
+    environment.tests["missing"] = wording.is_missing
+    with styled():
+        cohorts = [_cohort_view(cohort, results.settings["conditions"][0]) for cohort in results.cohorts]
+    template = environment.get_template("report.html")
+    return template.render(
+        study=results, settings=results.settings, cohorts=cohorts, verdicts=wording.VERDICTS
+    )
+
+
+def _cohort_view(cohort: CohortResults, headline: str) -> dict[str, Any]:
+    tables = cohort.tables
+    outcomes = tables["outcome_bias"][tables["outcome_bias"]["condition"] == headline]
+    slides = tables["slides"]
+    return {
+        **vars(cohort),
+        "headline": outcomes,
+        "figures": _figures(cohort, outcomes),
+        "sites": tables["sites"].merge(tables["site_yield"].drop(columns="slides"), on="site", how="left"),
+        "kept_slides": int(slides["excluded_reason"].isna().sum()),
+        "slide_exclusions": _by_reason(slides, ["excluded_reason"], "slide"),
+        "slide_warnings": _by_reason(slides, ["warning"], "slide"),
+        "label_exclusions": _by_reason(
+            tables["exclusions"].fillna({"outcome": ""}), ["outcome", "reason"], "patient"
+        ),
+        "example_tiles": {
+            site: {condition: _jpeg(tile, _TILE_PIXELS) for condition, tile in tiles.items()}
+            for site, tiles in cohort.example_tiles.items()
+        },
+        "thumbnails": {
+            site: (slide, _jpeg(np.asarray(Image.open(io.BytesIO(jpeg))), _THUMBNAIL_PIXELS))
+            for site, (slide, jpeg) in cohort.thumbnails.items()
+        },
+    }
+
+
+def _figures(cohort: CohortResults, outcomes: pd.DataFrame) -> dict[str, Picture | None]:
+    tables = cohort.tables
+    large = tables["sites"].loc[tables["sites"]["large"], "site"]
+    labels, statistics = (
+        tables[name][tables[name]["site"].isin(large)] for name in ("labels", "image_statistics")
+    )
+    first_condition = statistics[statistics["condition"].isin(statistics["condition"].head(1))]
+    drawings = {
+        "outcomes": (accuracy_figures.outcome_aurocs, outcomes[outcomes["verdict"] != "not_assessable"]),
+        "sites": (accuracy_figures.site_aurocs, tables["site_prediction"]),
+        "classes": (site_figures.classes_by_site, labels),
+        "statistics": (site_figures.statistics_by_site, first_condition),
+        "anova": (site_figures.anova_grid, tables["image_heterogeneity"]),
+    }
+    return {name: draw(rows) if len(rows) else None for name, (draw, rows) in drawings.items()}
+
+
+def _by_reason(rows: pd.DataFrame, reason: list[str], name: str) -> pd.DataFrame:
+    """A row per reason, with the names of all that it applies to."""
+    named = rows.assign(names=rows[name].fillna(rows["slide"]).fillna(wording.MISSING))
+    return named.groupby(reason, as_index=False).agg(names=("names", list))
+
+
+def _jpeg(rgb: np.ndarray, longest_side: int) -> Picture:
+    image, buffer = Image.fromarray(rgb), io.BytesIO()
+    image.thumbnail((longest_side, longest_side))
+    image.save(buffer, "JPEG", quality=85)
+    return Picture(buffer.getvalue(), "image/jpeg")

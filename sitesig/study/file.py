@@ -1,0 +1,110 @@
+"""Reading a study file, and finding the files that it names."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar
+
+import yaml
+from pydantic import ValidationError
+
+from sitesig.errors import InputError
+from sitesig.study.settings import StudySettings
+
+STUDY_FILE = "study.yaml"
+_LARGEST_STUDY_BYTES = 1_000_000
+_MOST_PROBLEMS_SHOWN = 5
+
+
+@dataclass(frozen=True)
+class Study:
+    path: Path
+    settings: StudySettings
+
+    @property
+    def lake_root(self) -> Path:
+        return self.locate(self.settings.lake)
+
+    def locate(self, written: str) -> Path:
+        """A path as the study file writes it: relative ones start at that file."""
+        return Path(os.path.normpath(self.path.parent / Path(written.replace("\\", "/")).expanduser()))
+
+    def existing(self, written: str, key: str, *, folder: bool = False) -> Path:
+        path = self.locate(written)
+        if not (path.is_dir() if folder else path.is_file()):
+            raise InputError(
+                f"{self.path}: `{key}` names {path}, but there is no such {'folder' if folder else 'file'}. "
+                "Correct the path; a relative one starts at the study file."
+            )
+        return path
+
+    def relative(self, path: Path) -> str:
+        """The inverse of `locate`: the form in which a path is stored in the lake."""
+        return Path(os.path.relpath(path, self.path.parent)).as_posix()
+
+
+class _TextLoader(yaml.SafeLoader):
+    """Leaves scalars as typed, so that `no` and `01` stay names; the settings convert numbers."""
+
+    yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {  # type: ignore[misc]
+        first: [(tag, pattern) for tag, pattern in resolvers if tag.endswith((":null", ":merge"))]
+        for first, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
+    }
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        # PyYAML would let the later of two equal keys win in silence.
+        seen = set()
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode):
+                if key.value in seen:
+                    raise yaml.MarkedYAMLError(None, None, f"'{key.value}' is given twice", key.start_mark)
+                seen.add(key.value)
+        return super().construct_mapping(node, deep)
+
+
+def load_study(path: str | Path) -> Study:
+    """Read and validate a study file, or the `study.yaml` of a folder."""
+    path = Path(path).expanduser().resolve()
+    if path.is_dir():
+        path /= STUDY_FILE
+    if not path.is_file():
+        raise InputError(f"There is no study file at {path}. `sitesig init DIR` writes one to start from.")
+    try:
+        return Study(path, StudySettings.model_validate(_read_yaml(path)))
+    except ValidationError as error:
+        problems = [_describe(problem) for problem in error.errors()[:_MOST_PROBLEMS_SHOWN]]
+        raise InputError("\n".join(f"{path}: {problem}" for problem in problems)) from None
+
+
+def _read_yaml(path: Path) -> dict[str, Any]:
+    if path.stat().st_size > _LARGEST_STUDY_BYTES:
+        raise InputError(f"{path} is over {_LARGEST_STUDY_BYTES:,} bytes, so it is not a study file.")
+    try:
+        content = yaml.load(path.read_bytes(), _TextLoader)
+    except yaml.MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise InputError(
+            f"{path}{line}: {error.problem}. A study file is YAML: indent with spaces, give each key once, "
+            "and put text that holds `:`, `#` or `\\` in single quotes."
+        ) from None
+    except yaml.YAMLError:
+        raise InputError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from None
+    except RecursionError:
+        raise InputError(f"{path} is nested too deeply to be a study file.") from None
+    if not isinstance(content, dict):
+        raise InputError(f"{path} has no `cohorts:`. `sitesig init DIR` writes a study file to start from.")
+    return content
+
+
+def _describe(problem: Any) -> str:
+    place = ".".join(str(part) for part in problem["loc"])
+    if problem["type"] == "value_error":
+        message = str(problem["ctx"]["error"])
+    elif problem["type"] == "missing":
+        message = "this key is required."
+    elif problem["type"] in ("model_type", "dict_type"):
+        message = "expected `key: value` lines here, indented under it."
+    else:
+        given = f", not '{problem['input']}'" if isinstance(problem["input"], str) else ""
+        message = f"{problem['msg'].replace('Input should', 'should')}{given}."
+    return f"{place}: {message}" if place else message

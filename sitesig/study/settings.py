@@ -1,0 +1,94 @@
+"""What a study file may say."""
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import Annotated, Any, Literal, Self, TypeVar
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from sitesig.clinical.settings import Columns, Outcome
+from sitesig.models.settings import ModelSettings
+from sitesig.settings import Settings, suggest
+from sitesig.slides.settings import RegionFilter, TileSettings
+from sitesig.stain.names import CONDITIONS, PAPER_CONDITIONS
+
+SITE = "site"  # predicted in every study, under this outcome name
+_LONGEST_COHORT_NAME = 60
+
+Item = TypeVar("Item")
+
+
+def _as_list(given: Any) -> Any:
+    return [] if given is None else [given] if isinstance(given, str | dict) else given
+
+
+def _known_condition(name: str) -> str:
+    if name.lower() not in CONDITIONS:
+        raise ValueError(f"unknown condition '{name}'. {suggest(name, CONDITIONS)}")
+    return name.lower()
+
+
+def _usable_cohort_name(name: str) -> str:
+    # Dagster refuses a partition key with "..." in it.
+    if not 0 < len(name.encode()) <= _LONGEST_COHORT_NAME or not name.isprintable() or "..." in name:
+        raise ValueError(f"a cohort's name has 1 to {_LONGEST_COHORT_NAME} characters, and no '...'")
+    return name
+
+
+def _refuse_repeats(names: Iterable[str], kind: str) -> None:
+    for name, count in Counter(names).items():
+        if count > 1:
+            raise ValueError(f"the {kind} '{name}' is given twice. Remove or rename one.")
+
+
+OneOrMore = Annotated[tuple[Item, ...], BeforeValidator(_as_list)]
+
+
+class Cohort(Settings):
+    tables: OneOrMore[str] = ()
+    columns: Columns = Columns()
+    slides: str | None = None
+    regions: str | None = None
+    region_classes: RegionFilter = RegionFilter()
+    mpp: float | None = Field(None, gt=0)
+    outcomes: OneOrMore[Outcome] = ()
+    slide_outcomes: OneOrMore[Outcome] = ()
+
+    @property
+    def outcome_names(self) -> list[str]:
+        return [outcome.name for outcome in (*self.outcomes, *self.slide_outcomes)]
+
+    @model_validator(mode="after")
+    def _is_complete(self) -> Self:
+        if not self.tables:
+            raise ValueError("a cohort needs `tables:`, such as `tables: [clinical.csv]`.")
+        if self.regions and not self.slides:
+            raise ValueError("`regions:` needs `slides:`, the folder of the slides that they outline.")
+        if SITE in self.outcome_names:
+            raise ValueError(f"'{SITE}' is predicted in every study. Remove it from the outcomes.")
+        _refuse_repeats(self.outcome_names, "outcome")
+        return self
+
+
+class StudySettings(Settings):
+    cohorts: dict[Annotated[str, AfterValidator(_usable_cohort_name)], Cohort] = Field(min_length=1)
+    title: str = "Site audit"
+    generated: bool = False  # the report then says that the data is not real
+    lake: str = "data_lake"
+    tiles: TileSettings = TileSettings()
+    conditions: OneOrMore[Annotated[str, AfterValidator(_known_condition)]] = PAPER_CONDITIONS
+    stain_target: str | None = None
+    model: ModelSettings = ModelSettings()
+    folds: int = Field(3, ge=2, le=20)
+    min_site_size: int = Field(20, ge=1)
+    count: Literal["patients", "slides"] = "patients"  # what the comparisons between sites count
+    seed: int = Field(0, ge=0, lt=2**32)
+
+    @model_validator(mode="after")
+    def _names_are_distinct(self) -> Self:
+        if not self.conditions:
+            raise ValueError("`conditions:` is empty. Give at least one, such as `none`.")
+        _refuse_repeats(self.conditions, "condition")
+        # Cohorts name folders, and some file systems ignore case.
+        _refuse_repeats((name.lower() for name in self.cohorts), "cohort")
+        return self
