@@ -1,0 +1,3 @@
+from sitesig_dagster.cli.main import main
+
+main()

@@ -1,0 +1,26 @@
+"""Patients, labels and folds."""
+
+from sitesig.pipeline import folds, heterogeneity, patients
+from sitesig_dagster.assets.factory import Step
+
+STEPS = (
+    Step(
+        {"clinical_sources": "The cohort's clinical files by content, and the names in its slide folder."},
+        patients.observe_sources,
+    ),
+    Step(
+        {"patients": "Patients with their sites, slides and labels, and the reason for each one left out."},
+        patients.build_patients,
+        after=["clinical_sources"],
+    ),
+    Step(
+        {"clinical_heterogeneity": "Chi-squared tests of whether each outcome differs between sites."},
+        heterogeneity.compare_outcomes,
+        after=["patients"],
+    ),
+    Step(
+        {"fold_assignments": "For each outcome, standard folds and folds that keep every site whole."},
+        folds.assign_folds,
+        after=["patients"],
+    ),
+)

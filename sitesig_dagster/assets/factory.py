@@ -1,0 +1,99 @@
+"""Turns a step of the pipeline into Dagster assets: one op, or a plan → map → collect graph."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import dagster as dg
+
+from sitesig.lake.records import Record
+from sitesig.pipeline.fan_out import Attempts, Batch, FanOut
+from sitesig.pipeline.scope import Scope
+from sitesig_dagster.assets.metadata import piece_counts, result_metadata, schema_metadata
+from sitesig_dagster.resources.study import StudyResource
+
+
+@dataclass(frozen=True)
+class Step:
+    assets: Mapping[str, str]  # name -> description
+    run: Callable[[Scope], Record] | FanOut
+    after: Sequence[str] = ()
+    per_cohort: bool = True
+
+    @property
+    def name(self) -> str:
+        return next(iter(self.assets))
+
+
+def build_assets(step: Step, group: str, cohorts: dg.PartitionsDefinition) -> dg.AssetsDefinition:
+    outs = {
+        name: dg.AssetOut(dagster_type=dg.Nothing, description=text, metadata=schema_metadata(name))
+        for name, text in step.assets.items()
+    }
+    shared: dict[str, Any] = {
+        "name": step.name,
+        "outs": outs,
+        "group_name": group,
+        "partitions_def": cohorts if step.per_cohort else None,
+    }
+    run = step.run
+    if isinstance(run, FanOut):
+        return _fan_out_graph(step, run, shared)
+
+    @dg.multi_asset(deps=step.after, **shared)
+    def one_op(context: dg.AssetExecutionContext, study: StudyResource) -> Iterator[dg.Output]:
+        with _scope(step, context.op_execution_context, study) as scope:
+            outputs = _publish(step, scope, run(scope))
+        yield from outputs
+
+    return one_op
+
+
+def _scope(step: Step, context: dg.OpExecutionContext, study: StudyResource) -> Any:
+    cohort = context.partition_key if step.per_cohort else None
+    return study.scope(cohort, context.run_id, producing=list(step.assets))
+
+
+def _publish(step: Step, scope: Scope, record: Record) -> list[dg.Output]:
+    outputs = []
+    for asset in step.assets:
+        metadata = result_metadata(scope, scope.publish(asset, record))
+        if asset == step.name:
+            metadata |= piece_counts(scope)
+        outputs.append(dg.Output(None, asset, metadata, dg.DataVersion(record.fingerprint)))
+    return outputs
+
+
+def _fan_out_graph(step: Step, fan_out: FanOut, shared: dict[str, Any]) -> dg.AssetsDefinition:
+    @dg.op(
+        name=f"{step.name}_plan", ins={name: dg.In(dg.Nothing) for name in step.after}, out=dg.DynamicOut()
+    )
+    def plan(context: dg.OpExecutionContext, study: StudyResource) -> Iterator[dg.DynamicOutput]:
+        """Emit the work that the lake does not hold yet, in batches."""
+        with _scope(step, context, study) as scope:
+            batches = fan_out.missing_batches(scope)
+        for index, batch in enumerate(batches):
+            yield dg.DynamicOutput(batch, mapping_key=f"{index:05d}", metadata={"tasks": len(batch.tasks)})
+
+    @dg.op(name=f"{step.name}_map", out=dg.Out(dict))
+    def compute(context: dg.OpExecutionContext, study: StudyResource, batch: Batch) -> Attempts:
+        """Compute one batch."""
+        with _scope(step, context, study) as scope:
+            attempts = fan_out.run_batch(scope, batch)
+        context.log.info(f"{fan_out.action}: {batch.done_before + len(attempts)} of {batch.total}")
+        return attempts
+
+    @dg.op(name=f"{step.name}_collect", out={name: dg.Out(dg.Nothing) for name in step.assets})
+    def collect(context: dg.OpExecutionContext, study: StudyResource, batches: list) -> Iterator[dg.Output]:
+        """Gather all of the work, new and old, into tables."""
+        attempts = {name: failure for batch in batches for name, failure in batch.items()}
+        with _scope(step, context, study) as scope:
+            outputs = _publish(step, scope, fan_out.finish(scope, attempts))
+        yield from outputs
+
+    @dg.graph_multi_asset(ins={name: dg.AssetIn(dagster_type=dg.Nothing) for name in step.after}, **shared)
+    def graph(**upstream: Any) -> Any:
+        outputs = collect(plan(**upstream).map(compute).collect())
+        return dict(zip(step.assets, outputs, strict=True)) if len(step.assets) > 1 else outputs
+
+    return graph

@@ -1,0 +1,29 @@
+"""The pipeline's checks as Dagster asset checks."""
+
+import warnings
+
+import dagster as dg
+
+from sitesig.pipeline.checks import Check
+from sitesig_dagster.resources.study import StudyResource
+
+
+def build_check(check: Check, cohorts: dg.PartitionsDefinition) -> dg.AssetChecksDefinition:
+    def evaluate(context: dg.AssetCheckExecutionContext, study: StudyResource) -> dg.AssetCheckResult:
+        with study.scope(context.partition_key, context.run.run_id) as scope:
+            offenders = check.find_offenders(scope)
+        return dg.AssetCheckResult(
+            passed=not offenders,
+            severity=dg.AssetCheckSeverity.ERROR if check.blocking else dg.AssetCheckSeverity.WARN,
+            description=check.describe(offenders) if offenders else None,
+            metadata={"offenders": len(offenders)},
+        )
+
+    with warnings.catch_warnings(action="ignore", category=dg.PreviewWarning):  # partitioned checks
+        return dg.asset_check(
+            asset=check.asset,
+            name=check.name,
+            description=check.description,
+            blocking=check.blocking,
+            partitions_def=cohorts,
+        )(evaluate)

@@ -1,0 +1,29 @@
+"""The `sitesig` command."""
+
+import sys
+
+import typer
+
+from sitesig.errors import explain
+from sitesig_dagster.cli import run, sql, start, ui
+
+app = typer.Typer(
+    help="How much of a pathology model's accuracy survives at a site it has never seen.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (start.demo, start.init, run.run, ui.ui, sql.sql):
+    app.command()(command)
+
+
+def main() -> None:
+    try:
+        app()
+    except Exception as error:
+        known = explain(error)
+        if known is None:
+            raise
+        print(f"Error: {known}", file=sys.stderr)
+        sys.exit(known.exit_code)

@@ -1,0 +1,108 @@
+"""`sitesig run`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from sitesig_dagster.cli.options import AsJson, StudyPath
+
+if TYPE_CHECKING:
+    from sitesig.study.file import Study
+
+
+def run(
+    study: StudyPath,
+    select: Annotated[
+        list[str] | None, typer.Option(metavar="ASSET", help="Only this asset and what it needs. Repeatable.")
+    ] = None,
+    cohort: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Only this cohort. Repeatable.")
+    ] = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Say what is out of date, and compute nothing.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Compute whatever the study is missing, and print its verdicts."""
+    from sitesig.study.file import load_study
+
+    (_preview if dry_run else run_and_print)(load_study(study), select or (), cohort or (), as_json=as_json)
+
+
+def run_and_print(study: "Study", assets: Sequence[str], cohorts: Sequence[str], *, as_json: bool) -> None:
+    from sitesig.pipeline.report import current_report
+    from sitesig_dagster.cli.output import print_json, progress_bars, say
+    from sitesig_dagster.runner import run_study
+
+    with progress_bars():
+        outcome = run_study(study, assets=assets, cohorts=cohorts)
+    report: Path | None = None
+    verdicts: list[dict[str, Any]] = []
+    if "bias_report" in outcome.materialised:
+        report, verdicts = current_report(study)
+    for warning in [*_exclusions(study), *outcome.warnings]:
+        say(f"Warning: {warning}")
+    if as_json:
+        print_json(
+            {"report": report, "computed": outcome.computed, "reused": outcome.reused, "verdicts": verdicts}
+        )
+    elif verdicts or not outcome.failures:
+        _print_verdicts(verdicts)
+        print(f"Computed {outcome.computed} pieces of work and reused {outcome.reused}.")
+        if report:
+            print(f"Report: {report}")
+    for failure in outcome.failures:
+        say(f"Error: {failure}")
+    if outcome.failures:
+        raise typer.Exit(max(outcome.failures.values()))
+
+
+def _exclusions(study: "Study") -> list[str]:
+    """A line for each reason why slides were left out, with the first few of them."""
+    from sitesig.lake.tables.slides import SLIDES
+    from sitesig.pipeline.scope import Scope
+
+    scope, lines = Scope(study, None), []
+    for cohort in study.settings.cohorts:
+        if scope.why_outdated(cohort, SLIDES.asset) is None:
+            slides = scope.frame(SLIDES, cohort)
+            files = slides["source"].fillna(slides["slide"]).groupby(slides["excluded_reason"]).agg(list)
+            for reason, names in sorted(files.items(), key=lambda item: -len(item[1]))[:5]:
+                more = f" and {len(names) - 3} more" if len(names) > 3 else ""
+                lines.append(f"{cohort}: left out {', '.join(names[:3])}{more}: {reason}")
+    return lines
+
+
+def _print_verdicts(verdicts: list[dict[str, Any]]) -> None:
+    from sitesig.report.wording import decimal
+    from sitesig_dagster.cli.output import print_table
+
+    if not verdicts:
+        return
+    figures = ("auroc_standard", "auroc_preserved", "auroc_within_site")
+    print_table(
+        ["cohort", "outcome", "standard AUROC", "unseen sites", "within site", "verdict"],
+        [
+            [row["cohort"], row["outcome"], *(decimal(row[name]) for name in figures), row["verdict"]]
+            for row in verdicts
+        ],
+    )
+    for row in verdicts:
+        if row["verdict"] == "not_assessable":
+            print(f"{row['cohort']}, {row['outcome']}: {row['reason']}")
+    print()
+
+
+def _preview(study: "Study", assets: Sequence[str], cohorts: Sequence[str], *, as_json: bool) -> None:
+    from sitesig_dagster.cli.output import print_json, print_table
+    from sitesig_dagster.preview import preview_study
+
+    rows = preview_study(study, assets=assets, cohorts=cohorts)
+    if as_json:
+        print_json({"report": None, "computed": 0, "reused": 0, "outdated": rows})
+    elif rows:
+        print_table(["cohort", "asset", "out of date because"], [list(row.values()) for row in rows])
+    else:
+        print("Everything is up to date.")

@@ -1,0 +1,34 @@
+"""`sitesig demo` and `sitesig init`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from sitesig_dagster.cli.options import AsJson
+from sitesig_dagster.cli.run import run_and_print
+
+
+def demo(
+    folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="Where to write the study.")] = Path("demo"),
+    seed: Annotated[int, typer.Option(min=0, max=2**32 - 1, metavar="N", help="Varies the cohort.")] = 0,
+    as_json: AsJson = False,
+) -> None:
+    """Generate a study with a planted truth, and run it."""
+    from sitesig.study.file import load_study
+    from sitesig.synthetic.demo import write_demo
+    from sitesig_dagster.cli.output import say
+
+    say(f"Generating slides in {folder}")
+    run_and_print(load_study(write_demo(folder, seed=seed)), (), (), as_json=as_json)
+
+
+def init(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where to write study.yaml.")],
+    preset: Annotated[str, typer.Option(metavar="NAME", help="The study to start from.")] = "default",
+) -> None:
+    """Write a commented study file to start from."""
+    from sitesig.study.presets import write_preset
+
+    path = write_preset(folder, preset)
+    print(f"Wrote {path}. Edit it, then run: sitesig run {path}")

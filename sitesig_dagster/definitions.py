@@ -1,0 +1,39 @@
+"""The one factory: a study in, Dagster's definitions out."""
+
+import dagster as dg
+
+from sitesig.pipeline.checks import CHECKS
+from sitesig.study.file import Study
+from sitesig_dagster.assets import clinical, images, models, results
+from sitesig_dagster.assets.factory import build_assets
+from sitesig_dagster.checks import build_check
+from sitesig_dagster.resources.study import StudyResource
+
+STEPS_OF_GROUP = {
+    "clinical": clinical.STEPS,
+    "images": images.STEPS,
+    "models": models.STEPS,
+    "results": results.STEPS,
+}
+STEPS = [step for steps in STEPS_OF_GROUP.values() for step in steps]
+COHORT_ASSETS = [asset for step in STEPS if step.per_cohort for asset in step.assets]
+STUDY_ASSETS = [asset for step in STEPS if not step.per_cohort for asset in step.assets]
+COHORT_JOB, STUDY_JOB = "audit_cohort", "publish_results"
+
+
+def build_definitions(study: Study) -> dg.Definitions:
+    cohorts = dg.StaticPartitionsDefinition(list(study.settings.cohorts))
+    return dg.Definitions(
+        assets=[
+            build_assets(step, group, cohorts) for group, steps in STEPS_OF_GROUP.items() for step in steps
+        ],
+        asset_checks=[build_check(check, cohorts) for check in CHECKS],
+        jobs=[
+            dg.define_asset_job(
+                COHORT_JOB, COHORT_ASSETS, description="From a cohort's files to its verdicts."
+            ),
+            dg.define_asset_job(STUDY_JOB, STUDY_ASSETS, description="The summary, report and catalog."),
+        ],
+        resources={"study": StudyResource(path=str(study.path)), "io_manager": dg.mem_io_manager},
+        executor=dg.in_process_executor,
+    )

@@ -1,0 +1,102 @@
+"""Running a study through Dagster from Python: a run per cohort, then one for what spans them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import dagster as dg
+
+from sitesig.errors import InputError, RunError
+from sitesig.settings import suggest
+from sitesig.study.file import Study
+from sitesig_dagster.assets.metadata import COMPUTED, REUSED
+from sitesig_dagster.definitions import (
+    COHORT_ASSETS,
+    COHORT_JOB,
+    STEPS,
+    STUDY_ASSETS,
+    STUDY_JOB,
+    build_definitions,
+)
+from sitesig_dagster.instance import dagster_home
+from sitesig_dagster.resources.study import EXIT_CODE
+
+_QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
+
+
+@dataclass
+class RunOutcome:
+    computed: int = 0
+    reused: int = 0
+    materialised: set[str] = field(default_factory=set)
+    warnings: list[str] = field(default_factory=list)
+    failures: dict[str, int] = field(default_factory=dict)  # message -> exit code
+
+
+def select_assets(selection: Sequence[str]) -> set[str]:
+    """The selection with all that it needs upstream; everything, if it is empty."""
+    step_of = {asset: step for step in STEPS for asset in step.assets}
+    chosen: set[str] = set()
+    waiting = list(selection or step_of)
+    while waiting:
+        asset = waiting.pop()
+        if asset not in step_of:
+            raise InputError(f"There is no asset '{asset}'. {suggest(asset, step_of)}")
+        if asset not in chosen:
+            chosen.add(asset)
+            waiting += [*step_of[asset].assets, *step_of[asset].after]
+    # Whatever was made can then be queried.
+    return chosen | {"catalog"}
+
+
+def select_cohorts(study: Study, selection: Sequence[str]) -> list[str]:
+    for name in selection:
+        if name not in study.settings.cohorts:
+            raise InputError(f"{study.path} has no cohort '{name}'. {suggest(name, study.settings.cohorts)}")
+    return [name for name in study.settings.cohorts if name in selection or not selection]
+
+
+def run_study(study: Study, *, assets: Sequence[str] = (), cohorts: Sequence[str] = ()) -> RunOutcome:
+    """Materialise the selection. A cohort that fails does not stop the others."""
+    chosen, names = select_assets(assets), select_cohorts(study, cohorts)
+    definitions, outcome = build_definitions(study), RunOutcome()
+    runs = [*((COHORT_JOB, COHORT_ASSETS, name) for name in names), (STUDY_JOB, STUDY_ASSETS, None)]
+    with dg.DagsterInstance.from_config(str(dagster_home(study))) as instance:
+        for job, job_assets, cohort in runs:
+            keys = [dg.AssetKey(asset) for asset in job_assets if asset in chosen]
+            result = definitions.resolve_job_def(job).execute_in_process(
+                run_config=_QUIET,
+                instance=instance,
+                partition_key=cohort,
+                asset_selection=keys if len(keys) < len(job_assets) else None,
+                raise_on_error=False,
+            )
+            _tally(result, cohort, outcome)
+    return outcome
+
+
+def _tally(result: dg.ExecuteInProcessResult, cohort: str | None, outcome: RunOutcome) -> None:
+    prefix = f"{cohort}: " if cohort else ""
+    for event in result.get_asset_materialization_events():
+        made = event.step_materialization_data.materialization
+        outcome.materialised.add(made.asset_key.to_user_string())
+        if COMPUTED in made.metadata:
+            outcome.computed += int(str(made.metadata[COMPUTED].value))
+            outcome.reused += int(str(made.metadata[REUSED].value))
+    outcome.warnings += [
+        f"{prefix}{check.description}" for check in result.get_asset_check_evaluations() if not check.passed
+    ]
+    for event in result.get_step_failure_events():
+        failure = event.step_failure_data
+        known = failure.user_failure_data
+        if known and EXIT_CODE in known.metadata:
+            outcome.failures[f"{prefix}{known.description}"] = int(str(known.metadata[EXIT_CODE].value))
+        elif failure.error:
+            cause = failure.error.cause or failure.error
+            if cause.cls_name == dg.DagsterExecutionInterruptedError.__name__:
+                raise KeyboardInterrupt
+            message = (
+                f"{event.step_key} failed: {cause.message.strip()}\n`sitesig ui` shows the run's full log."
+            )
+            outcome.failures[prefix + message] = RunError.exit_code
+    if not result.success and not result.get_step_failure_events():
+        raise KeyboardInterrupt
