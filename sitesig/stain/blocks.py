@@ -19,9 +19,15 @@ kernel = njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 # Numba widens float32 to float64 on meeting a plain Python number, which halves a vector's lanes.
 f32 = np.float32
 
+
+def linear_light(srgb: np.ndarray) -> np.ndarray:
+    """sRGB's values, from 0 to 1, as amounts of light."""
+    return np.where(srgb > 0.04045, ((srgb + 0.055) / 1.055) ** 2.4, srgb / 12.92)
+
+
 _LEVELS = np.arange(256) / 255
 OPTICAL_DENSITY = np.maximum(-np.log(np.maximum(_LEVELS, 1 / 255)), 1e-6).astype(f32)
-LINEAR_LIGHT = np.where(_LEVELS > 0.04045, ((_LEVELS + 0.055) / 1.055) ** 2.4, _LEVELS / 12.92).astype(f32)
+LINEAR_LIGHT = linear_light(_LEVELS).astype(f32)
 
 
 def polynomial_for(function: Callable, low: float, high: float, *, degree: int) -> tuple[np.float32, ...]:

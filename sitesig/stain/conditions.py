@@ -112,8 +112,14 @@ _FIXED = {
     "hsv_light": _HsvJitter((0.1, 0.1, 0.1)),
     "hsv_heavy": _HsvJitter((0.3, 0.3, 0.0)),
 }
-_PER_TILE: dict[str, type[Normalizer]] = {"macenko": Macenko, "reinhard": Reinhard}
-_NORMALIZERS = _PER_TILE | {"macenko_slide": Macenko, "reinhard_slide": Reinhard, "vahadane": Vahadane}
+_PER_TILE = ("macenko", "reinhard")
+_NORMALIZERS: dict[str, type[Macenko | Reinhard]] = {
+    "macenko": Macenko,
+    "macenko_slide": Macenko,
+    "reinhard": Reinhard,
+    "reinhard_slide": Reinhard,
+    "vahadane": Vahadane,
+}
 
 
 def fit_condition(name: str, target: np.ndarray | None) -> dict[str, list[float]]:

@@ -71,18 +71,19 @@ class Normalizer(ABC):
 
         def recolour(run: np.ndarray, _: slice, out: np.ndarray) -> int:
             has_colour, has_both_stains = screen(run)
+            pixels = self._convert(run, spare=out)
             sources = np.zeros((len(run), len(self._target)))
             own = np.zeros(len(run), bool)
             if per_tile:
-                sources, found = self._estimate(sample_each(run, self.TILE_PIXELS))
+                sources, found = self._estimate(sample_each(pixels, self.TILE_PIXELS))
                 own = found & has_both_stains & ~self._is_weak(sources)
             # The slide's stains would tint a tile that has no colour at all.
             borrowed = ~own & has_colour & (slide is not None)
             if slide is not None:
                 sources[borrowed] = slide
             changed = own | borrowed
+            self._render(pixels.reshape(len(run), -1), sources, changed, out.reshape(len(run), -1))
             out[~changed] = run[~changed]
-            self._render(run.reshape(len(run), -1), sources, changed, out.reshape(len(run), -1))
             return int(np.count_nonzero(~(own if per_tile else borrowed)))
 
         return map_tiles(recolour, tiles, threads)
@@ -97,14 +98,16 @@ class Normalizer(ABC):
         sample = sample_inside(image, inside, self.SLIDE_PIXELS)
         # Nuclei blend into their surroundings in an overview, so it need not show haematoxylin.
         has_colour, _ = screen(sample[None])
-        sources, found = self._estimate(sample)
-        out = image.copy()
-        self._render(image.reshape(1, -1), sources, found & has_colour, out.reshape(1, -1))
+        sources, found = self._estimate(self._convert(sample, spare=np.empty_like(sample)))
+        if not (found[0] and has_colour[0]):
+            return image.copy()
+        out = np.empty_like(image)
+        self._render(self._convert(image, spare=out).reshape(1, -1), sources, found, out.reshape(1, -1))
         return out
 
     def _estimate_if_stained(self, sample: np.ndarray) -> np.ndarray | None:
         _, has_both_stains = screen(sample[None])
-        estimates, found = self._estimate(sample)
+        estimates, found = self._estimate(self._convert(sample, spare=np.empty_like(sample)))
         return estimates[0] if found[0] and has_both_stains[0] else None
 
     def _is_weak(self, sources: np.ndarray) -> np.ndarray:
@@ -112,10 +115,14 @@ class Normalizer(ABC):
         strength = slice(-len(self.REFERENCE[-1]), None)
         return (sources[:, strength] * MAX_GAIN < self._target[strength]).any(axis=1)
 
+    def _convert(self, rgb: np.ndarray, spare: np.ndarray) -> np.ndarray:
+        """The pixels in the colour space that the next two methods read; `spare` may hold them."""
+        return rgb
+
     @abstractmethod
     def _estimate(self, samples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """An estimate for each of (N, pixels, 3), and whether one was found."""
 
     @abstractmethod
     def _render(self, tiles: np.ndarray, sources: np.ndarray, chosen: np.ndarray, out: np.ndarray) -> None:
-        """Write the `chosen` rows of `tiles`, flat RGB bytes, to `out` in the target's colours."""
+        """Write the `chosen` rows of `tiles`, flat bytes, to `out` as RGB in the target's colours."""

@@ -1,11 +1,14 @@
 """Reinhard et al. (2001): match the mean and spread of each CIELAB channel to the target's.
 
 Like StainTools, this uses OpenCV's 8-bit CIELAB (2.55 L, a + 128, b + 128) and counts glass as well as
-tissue. It converts there and back itself, in one pass over each block of pixels.
+tissue. It converts there and back itself, with polynomials that vectorise in place of OpenCV's tables.
 """
+
+import sys
 
 import numpy as np
 
+from sitesig.stain.arrays import read_only
 from sitesig.stain.blocks import (
     BLOCK,
     SECOND,
@@ -13,6 +16,7 @@ from sitesig.stain.blocks import (
     evaluate,
     f32,
     kernel,
+    linear_light,
     merge_planes,
     polynomial_for,
     split_planes,
@@ -27,8 +31,8 @@ _TO_XYZ = tuple(_RELATIVE_TO_WHITE.astype(f32).flat)
 _FROM_XYZ = tuple(np.linalg.inv(_RELATIVE_TO_WHITE).astype(f32).flat)
 
 # Below these knees, sRGB's and CIELAB's power laws give way to straight lines.
-_LEVEL_KNEE, _LIGHT_KNEE, _XYZ_KNEE = 10.31, 0.0031308, 0.008856
-_LIGHT_OF_LEVEL = polynomial_for(lambda v: ((v / 255 + 0.055) / 1.055) ** 2.4, _LEVEL_KNEE, 255, degree=5)
+_LIGHT_KNEE, _XYZ_KNEE = 0.0031308, 0.008856
+_LIGHT_OF_LEVEL = polynomial_for(lambda level: linear_light(level / 255), 0, 255, degree=5)
 # Roots are too steep near zero for a short polynomial, so these two take the square root as their argument.
 _CUBE_ROOT = polynomial_for(lambda root: root ** (2 / 3), _XYZ_KNEE**0.5, 1, degree=5)
 _LEVEL_OF_LIGHT = polynomial_for(
@@ -49,7 +53,11 @@ class Reinhard(Normalizer):
     FIELDS = ("lab_mean", "lab_std")
     # Round figures typical of a field filled with H&E-stained tissue.
     REFERENCE = ((65.0, 28.0, -15.0), (16.0, 9.0, 8.0))
-    TILE_PIXELS = 2**14
+    TILE_PIXELS = sys.maxsize  # all of them, since they are converted anyway
+
+    def _convert(self, rgb: np.ndarray, spare: np.ndarray) -> np.ndarray:
+        _to_lab(rgb.reshape(-1), spare.reshape(-1))
+        return read_only(spare)
 
     def _estimate(self, samples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         estimates = _estimate_each(samples.reshape(len(samples), -1))
@@ -62,18 +70,16 @@ class Reinhard(Normalizer):
 @kernel
 def _estimate_each(samples: np.ndarray) -> np.ndarray:
     estimates = np.zeros((len(samples), 6))
-    planes, levels = np.empty(3 * BLOCK, f32), np.zeros(3 * BLOCK, np.uint8)
+    levels = np.empty(3 * BLOCK, np.uint8)
     pixels = samples.shape[1] // 3
     for t in range(len(samples)):
         sums = np.zeros(6)
         for start in range(0, pixels, BLOCK):
             split_planes(samples[t, 3 * start : 3 * (start + BLOCK)], levels)
-            _to_lab(levels, planes)
             for channel in range(3):
-                plane, total, squares = planes[channel * BLOCK :], 0.0, 0.0
+                plane, total, squares = levels[channel * BLOCK :], np.int32(0), np.int32(0)
                 for i in range(min(BLOCK, pixels - start)):
-                    total += plane[i]
-                    squares += plane[i] * plane[i]
+                    total, squares = np.int32(total + plane[i]), np.int32(squares + plane[i] * plane[i])
                 sums[channel] += total
                 sums[3 + channel] += squares
         for channel in range(3):
@@ -100,39 +106,47 @@ def _transfer(
             gains[channel], shifts[channel] = gain, shift + (1 - gain) * _LAB_OFFSET[channel]
         for start in range(0, len(tile), 3 * BLOCK):
             split_planes(tile[start : start + 3 * BLOCK], levels)
-            _to_lab(levels, planes)
-            _rescale(planes, gains, shifts)
-            _from_lab(planes, levels)
+            _rescale(levels, gains, shifts, planes)
+            _block_to_rgb(planes, levels)
             merge_planes(levels, result[start : start + 3 * BLOCK])
 
 
 @kernel
-def _to_lab(levels: np.ndarray, planes: np.ndarray) -> None:
+def _to_lab(rgb: np.ndarray, lab: np.ndarray) -> None:
+    planes, levels = np.empty(3 * BLOCK, f32), np.zeros(3 * BLOCK, np.uint8)
+    for start in range(0, len(rgb), 3 * BLOCK):
+        split_planes(rgb[start : start + 3 * BLOCK], levels)
+        _block_to_lab(levels, planes)
+        merge_planes(levels, lab[start : start + 3 * BLOCK])
+
+
+@kernel
+def _block_to_lab(levels: np.ndarray, planes: np.ndarray) -> None:
     for i in range(3 * BLOCK):
-        level = f32(levels[i])
-        curved = evaluate(_LIGHT_OF_LEVEL, level)
-        planes[i] = curved if level > f32(_LEVEL_KNEE) else level * f32(1 / 255 / 12.92)
+        planes[i] = evaluate(_LIGHT_OF_LEVEL, f32(levels[i]))
     _multiply(planes, _TO_XYZ)
     for i in range(3 * BLOCK):
-        curved = evaluate(_CUBE_ROOT, np.sqrt(planes[i]))
-        planes[i] = curved if planes[i] > f32(_XYZ_KNEE) else f32(7.787) * planes[i] + f32(16 / 116)
+        curved = evaluate(_CUBE_ROOT, np.sqrt(max(planes[i], f32(_XYZ_KNEE))))
+        planes[i] = min(curved, f32(7.787) * planes[i] + f32(16 / 116))
     for i in range(BLOCK):
         x, y, z = planes[i], planes[SECOND + i], planes[THIRD + i]
-        planes[i] = np.rint(f32(116 * 2.55) * y - f32(16 * 2.55))
-        planes[SECOND + i] = np.rint(f32(500) * (x - y) + f32(128))
-        planes[THIRD + i] = np.rint(f32(200) * (y - z) + f32(128))
+        # The halves make these conversions round.
+        levels[i] = np.int32(f32(116 * 2.55) * y + f32(0.5 - 16 * 2.55))
+        levels[SECOND + i] = np.int32(f32(500) * (x - y) + f32(128.5))
+        levels[THIRD + i] = np.int32(f32(200) * (y - z) + f32(128.5))
 
 
 @kernel
-def _rescale(planes: np.ndarray, gains: np.ndarray, shifts: np.ndarray) -> None:
+def _rescale(levels: np.ndarray, gains: np.ndarray, shifts: np.ndarray, planes: np.ndarray) -> None:
     for channel in range(3):
-        plane, gain, shift = planes[channel * BLOCK :], gains[channel], shifts[channel]
+        before, after = levels[channel * BLOCK :], planes[channel * BLOCK :]
+        gain, shift = gains[channel], shifts[channel]
         for i in range(BLOCK):
-            plane[i] = np.floor(min(max(gain * plane[i] + shift, f32(0)), f32(255)))
+            after[i] = np.floor(min(max(gain * f32(before[i]) + shift, f32(0)), f32(255)))
 
 
 @kernel
-def _from_lab(planes: np.ndarray, levels: np.ndarray) -> None:
+def _block_to_rgb(planes: np.ndarray, levels: np.ndarray) -> None:
     for i in range(BLOCK):
         y = planes[i] * f32(1 / 116 / 2.55) + f32(16 / 116)
         x = y + (planes[SECOND + i] - f32(128)) * f32(1 / 500)
@@ -140,9 +154,9 @@ def _from_lab(planes: np.ndarray, levels: np.ndarray) -> None:
         planes[i], planes[SECOND + i], planes[THIRD + i] = _cube(x), _cube(y), _cube(z)
     _multiply(planes, _FROM_XYZ)
     for i in range(3 * BLOCK):
-        light = min(max(planes[i], f32(0)), f32(1))
-        curved = evaluate(_LEVEL_OF_LIGHT, np.sqrt(light))
-        levels[i] = np.int32(curved if light > f32(_LIGHT_KNEE) else light * f32(255 * 12.92) + f32(0.5))
+        curved = evaluate(_LEVEL_OF_LIGHT, np.sqrt(max(planes[i], f32(_LIGHT_KNEE))))
+        straight = planes[i] * f32(255 * 12.92) + f32(0.5)
+        levels[i] = min(max(np.int32(min(curved, straight)), np.int32(0)), np.int32(255))
 
 
 @kernel

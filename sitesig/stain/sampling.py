@@ -20,6 +20,8 @@ _LEAST_HAEMATOXYLIN_SHARE = 0.002
 def sample_each(tiles: np.ndarray, most: int) -> np.ndarray:
     """At most `most` evenly spread pixels of every tile, as (N, pixels, 3)."""
     count, height, width, _ = tiles.shape
+    if height * width <= most:
+        return tiles.reshape(count, height * width, 3)
     return read_only(_every_nth(tiles.reshape(count, -1), _step(height * width, width, most)))
 
 

@@ -24,13 +24,13 @@ class Vahadane(Macenko):
     >>> normalized = Vahadane().fit(target).transform(tiles)  # uint8 (N, H, W, 3)
     """
 
-    SLIDE_PIXELS = 2**16
+    TILE_PIXELS = SLIDE_PIXELS = 2**17
 
     def _estimate(self, samples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         estimates, found = super()._estimate(samples)
         for index in np.flatnonzero(found):
             sample, estimate = read_only(samples[index]), estimates[index]
-            stains = _learn_stains(sample, start=estimate[:6].reshape(2, 3))
+            stains = _learn_stains(sample)
             found[index] = stains[0] @ stains[1] <= MOST_OVERLAP
             if found[index]:
                 estimate[:6] = stains.flat
@@ -38,7 +38,7 @@ class Vahadane(Macenko):
         return estimates, found
 
 
-def _learn_stains(pixels: np.ndarray, start: np.ndarray) -> np.ndarray:
+def _learn_stains(pixels: np.ndarray) -> np.ndarray:
     try:
         import spams
         from staintools import VahadaneStainExtractor
@@ -47,15 +47,9 @@ def _learn_stains(pixels: np.ndarray, start: np.ndarray) -> np.ndarray:
             f"Vahadane needs StainTools and SPAMS ({error}). Install sitesig's extra 'vahadane', "
             "or choose 'macenko_slide'."
         ) from error
-    # StainTools learns for one second of the clock from a random start, and has no argument to change
-    # that. A fixed start and number of steps make its answer the same on every run.
-    repeatable = partial(
-        spams.trainDL,
-        D=np.asfortranarray(np.maximum(start, 0).T),
-        iter=_LEARNING_STEPS,
-        batchsize=512,
-        numThreads=1,
-    )
+    # StainTools learns for one second of the clock, on every core, and has no argument to change that.
+    # A fixed number of steps on one thread gives the same answer on every run.
+    repeatable = partial(spams.trainDL, iter=_LEARNING_STEPS, batchsize=512, numThreads=1)
     with _ONE_AT_A_TIME, patch.object(spams, "trainDL", repeatable):
         # A copy, since StainTools overwrites the zeros of its input.
         return VahadaneStainExtractor.get_stain_matrix(pixels[None].copy())
