@@ -1,5 +1,6 @@
 """A focus score that depends on neither stain strength nor the scan's resolution."""
 
+import cv2
 import numba
 import numpy as np
 
@@ -7,26 +8,31 @@ import numpy as np
 _FINE_UM = 2.0
 _COARSE_FACTOR = 3
 _SAMPLES_PER_SIDE = 48
+_NOISE = 1.0  # grey levels of curvature
 
 
 def focus_score(tile: np.ndarray, mpp: float) -> float:
     """Curvature of the green channel over 2 µm, relative to that over 6 µm.
 
-    Near 0.7 for sharp tissue, falling towards 1/9 with blur; 0 for a flat tile.
+    About 0.5 for sharp tissue, 0.3 under a Gaussian blur of 1.2 µm and 0.1 under one of 3 µm.
     """
     side = len(tile)
     lag = max(min(round(_FINE_UM / mpp), side // (4 * _COARSE_FACTOR)), 1)
     stride = max(side // _SAMPLES_PER_SIDE, 1)
     reach = _COARSE_FACTOR * lag
-    return _curvature(tile, lag, reach, stride) / max(_curvature(tile, reach, reach, stride), 1)
+    # Sensor noise and JPEG blocks are sharp even where the tissue is not.
+    green = cv2.blur(cv2.extractChannel(tile, 1), (lag, lag))
+    fine, coarse = (_curvature(green, distance, reach, stride) for distance in (lag, reach))
+    return max(fine - _NOISE, 0) / max(coarse, _NOISE)
 
 
 @numba.njit(cache=True, nogil=True)
-def _curvature(tile: np.ndarray, lag: int, margin: int, stride: int) -> int:
-    total = 0
-    for y in range(margin, tile.shape[0] - margin, stride):
-        for x in range(margin, tile.shape[1] - margin, stride):
-            twice = 2 * np.int64(tile[y, x, 1])
-            total += abs(twice - tile[y, x - lag, 1] - tile[y, x + lag, 1])
-            total += abs(twice - tile[y - lag, x, 1] - tile[y + lag, x, 1])
-    return total
+def _curvature(green: np.ndarray, lag: int, margin: int, stride: int) -> float:
+    total = count = 0
+    for y in range(margin, green.shape[0] - margin, stride):
+        for x in range(margin, green.shape[1] - margin, stride):
+            twice = 2 * np.int64(green[y, x])
+            total += abs(twice - green[y, x - lag] - green[y, x + lag])
+            total += abs(twice - green[y - lag, x] - green[y + lag, x])
+            count += 2
+    return total / count

@@ -24,7 +24,7 @@ def read_overview(source: Source, mpp: float, threads: int | None) -> tuple[np.n
             "larger than any slide. Give this slide's true `mpp`."
         )
     width, height = (max(int(side / downsample + 1e-6), 1) for side in (bounds.width, bounds.height))
-    scaled = ScaledSlide(source, downsample)
+    scaled = ScaledSlide(source, downsample, draft=True)
     side = max(int(_BLOCK_INPUT_SIDE * scaled.shrink / max(scaled.step, 1)), 16)
     across = _spans(scaled, bounds.x, width, side, scaled.level.width)
     down = _spans(scaled, bounds.y, height, side, scaled.level.height)

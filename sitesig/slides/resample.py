@@ -1,8 +1,4 @@
-"""Lanczos resampling, as Pillow defines it, for every read path alike.
-
-Halving a level in the decoder is cheaper, but its aliasing leaves tiles 2 to 4 grey levels from Lanczos, in
-a way that depends on the format. So decoders shrink only while a factor of two is left for this filter.
-"""
+"""Lanczos resampling, as Pillow defines it, for every read path alike."""
 
 import math
 from functools import lru_cache

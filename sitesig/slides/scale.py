@@ -15,6 +15,7 @@ Result = TypeVar("Result")
 
 # 40x slides run from 0.23 to 0.264 µm/px; all of them should give 1 µm/px tiles from their second level.
 _LEVEL_TOLERANCE = 1.05
+# A decoder's shrinking aliases, by 2 to 4 grey levels unless Lanczos has a factor of two left to remove it.
 _LEAST_LEFT_TO_RESAMPLE = 1.9
 _MOST_WINDOWS_PER_TASK = 8
 
@@ -28,20 +29,22 @@ class Span(NamedTuple):
 
 
 class ScaledSlide:
-    """`source` at `downsample` level-0 pixels to the pixel."""
+    """`source` at `downsample` level-0 pixels to the pixel.
 
-    def __init__(self, source: Source, downsample: float) -> None:
+    With `draft`, the decoder may do part of the shrinking. That is close enough for an overview, but a
+    classifier can tell it on tiles.
+    """
+
+    def __init__(self, source: Source, downsample: float, *, draft: bool = False) -> None:
         self._source = source
         fine_enough = [
             i for i, level in enumerate(source.levels) if level.downsample <= downsample * _LEVEL_TOLERANCE
         ]
         self._index = max(fine_enough, default=0)
         self.level = source.levels[self._index]
-        self.shrink = 1
+        self.shrink, most_shrink = 1, self.level.most_shrink if draft else 1
         self.step = downsample / self.level.downsample  # level pixels to an output pixel
-        while (
-            self.shrink < self.level.most_shrink and self.step / (2 * self.shrink) >= _LEAST_LEFT_TO_RESAMPLE
-        ):
+        while self.shrink < most_shrink and self.step / (2 * self.shrink) >= _LEAST_LEFT_TO_RESAMPLE:
             self.shrink *= 2
 
     def span(self, low: int, high: int, start: float, step: float, count: int) -> Span:

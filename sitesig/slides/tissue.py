@@ -4,11 +4,13 @@ Thresholds are absolute optical densities against the slide's own glass. A split
 Otsu's, would halve an image that is all tissue, and would cut pale and dark slides at different places.
 """
 
+from itertools import product
+
 import cv2
 import numba
 import numpy as np
 
-from sitesig.parallel import stream_map
+from sitesig.parallel import core_count, stream_map
 from sitesig.slides.reading.source import DAMAGED
 
 # Labels; 1 and 2 are the readers' UNSCANNED and DAMAGED.
@@ -16,12 +18,20 @@ GLASS, TISSUE, PEN = 0, DAMAGED + 1, DAMAGED + 2
 LABEL_COUNT = PEN + 1
 
 _DEFAULT_GLASS = (250.0, 250.0, 250.0)
-_BAND_ROWS = 1024
-_SPECK = np.ones((3, 3), np.uint8)  # ink narrower than 15 µm is pigment, dust or blood
-_GAP = np.ones((5, 5), np.uint8)  # a gap narrower than 25 µm belongs to the tissue around it
-_FRINGE = np.ones((41, 41), np.uint8)  # a stroke lies above the focal plane, and fades over about 100 µm
-_MARGIN = np.ones((9, 9), np.uint8)
-_BAND_OVERLAP = 32  # more than all of those reach together
+_BLOCK = 2048
+_OVERLAP = 176  # more than all the lengths below together
+_MOST_THREADS = 3  # each holds a dozen copies of its block
+
+# Lengths in pixels of 5 µm.
+_GAP = 5  # a narrower gap belongs to the tissue around it
+_SPECK = 3  # narrower dark or red ink is pigment, dust or blood
+_STROKE = 7  # narrower ink is a splash or a margin's dye, with no fringe
+_FRINGE = 24  # a stroke lies above the focal plane, so it fades out over this distance
+_SMEAR = 128  # how far from solid red ink a smooth red film is taken for more of it
+_MARGIN = 4
+
+# What a pixel's colour could be, as bits.
+_STAINED, _SURE_INK, _RED_INK, _DARK_INK, _RED_FILM, _TINTED = (1 << bit for bit in range(6))
 
 
 def label_pixels(rgb: np.ndarray, gaps: np.ndarray, threads: int | None = None) -> np.ndarray:
@@ -30,17 +40,16 @@ def label_pixels(rgb: np.ndarray, gaps: np.ndarray, threads: int | None = None) 
     density = np.log(glass_colour(rgb)[:, None] / levels).astype(np.float32)
     labels = np.empty(rgb.shape[:2], np.uint8)
 
-    def label_band(top: int) -> None:
-        first = max(top - _BAND_OVERLAP, 0)
-        band = _label(rgb[first : top + _BAND_ROWS + _BAND_OVERLAP], density)[top - first :][:_BAND_ROWS]
-        missing = gaps[top : top + _BAND_ROWS]
-        labels[top : top + _BAND_ROWS] = cv2.copyTo(missing, missing, band)
+    def label_block(corner: tuple[int, int]) -> None:
+        y, x = corner
+        top, left = max(y - _OVERLAP, 0), max(x - _OVERLAP, 0)
+        around = rgb[top : y + _BLOCK + _OVERLAP, left : x + _BLOCK + _OVERLAP]
+        block = _label(np.ascontiguousarray(around), density)[y - top :, x - left :][:_BLOCK, :_BLOCK]
+        window = np.s_[y : y + _BLOCK, x : x + _BLOCK]
+        labels[window] = np.where(gaps[window], gaps[window], block) if gaps[window].any() else block
 
-    list(
-        stream_map(
-            label_band, range(0, len(rgb), _BAND_ROWS), threads=threads if len(rgb) > _BAND_ROWS else 1
-        )
-    )
+    corners = list(product(range(0, rgb.shape[0], _BLOCK), range(0, rgb.shape[1], _BLOCK)))
+    list(stream_map(label_block, corners, threads=min(threads or core_count(), len(corners), _MOST_THREADS)))
     return labels
 
 
@@ -59,20 +68,48 @@ def glass_colour(rgb: np.ndarray) -> np.ndarray:
 
 
 def _label(rgb: np.ndarray, density: np.ndarray) -> np.ndarray:
-    stained, inked, tinted = np.zeros((3, *rgb.shape[:2]), np.uint8)
-    _classify(rgb, density, stained, inked, tinted)
-    labels = cv2.morphologyEx(stained, cv2.MORPH_CLOSE, _GAP)
-    strokes = cv2.morphologyEx(inked, cv2.MORPH_OPEN, _SPECK)
-    if strokes.any():
-        fringes = cv2.dilate(strokes, _FRINGE) & cv2.morphologyEx(tinted, cv2.MORPH_OPEN, _SPECK)
-        labels = cv2.max(labels, cv2.dilate(strokes | fringes, _MARGIN))
+    colours = np.zeros(rgb.shape[:2], np.uint8)
+    _classify(rgb, density, colours)
+    labels = _closed(colours & _STAINED, _GAP) * TISSUE
+    if (colours & (_SURE_INK | _RED_INK | _DARK_INK)).any():
+        labels[_pen(rgb, colours).view(bool)] = PEN
     return labels
 
 
+def _pen(rgb: np.ndarray, colours: np.ndarray) -> np.ndarray:
+    def having(bits: int) -> np.ndarray:
+        return (colours & bits > 0).view(np.uint8)
+
+    ink = _opened(having(_SURE_INK | _RED_INK | _DARK_INK), _SPECK) | having(_SURE_INK)
+    strokes = _opened(_closed(ink, _SPECK), _STROKE)
+    if not strokes.any():
+        return ink
+    if (red_strokes := strokes & having(_RED_INK)).any():
+        # Thin red ink has the colour of strong eosin, but none of its texture.
+        smooth = cv2.convertScaleAbs(cv2.Laplacian(cv2.extractChannel(rgb, 1), cv2.CV_16S)) <= 12
+        strokes |= _opened(having(_RED_FILM) & smooth, _SPECK) & _grown(red_strokes, _SMEAR)
+    fringes = _grown(strokes, _FRINGE) & _opened(having(_TINTED), _SPECK)
+    return ink | _grown(strokes | fringes, _MARGIN)
+
+
+def _square(side: int) -> np.ndarray:
+    return np.ones((side, side), np.uint8)
+
+
+def _opened(mask: np.ndarray, side: int) -> np.ndarray:
+    return cv2.morphologyEx(mask, cv2.MORPH_OPEN, _square(side))
+
+
+def _closed(mask: np.ndarray, side: int) -> np.ndarray:
+    return cv2.morphologyEx(mask, cv2.MORPH_CLOSE, _square(side))
+
+
+def _grown(mask: np.ndarray, reach: int) -> np.ndarray:
+    return cv2.dilate(mask, _square(2 * reach + 1))
+
+
 @numba.njit(cache=True, nogil=True)
-def _classify(
-    rgb: np.ndarray, density: np.ndarray, stained: np.ndarray, inked: np.ndarray, tinted: np.ndarray
-) -> None:
+def _classify(rgb: np.ndarray, density: np.ndarray, colours: np.ndarray) -> None:
     """Haematoxylin and eosin both absorb green most; each ink breaks that rule in its own way."""
     for y in range(rgb.shape[0]):
         for x in range(rgb.shape[1]):
@@ -80,15 +117,22 @@ def _classify(
             most, least = max(red, green, blue), min(red, green, blue)
             if most < 0.04:
                 continue
-            if most - least >= 0.025 + 0.05 * most:  # dust, shadows and the coverslip's edge are grey
-                stained[y, x] = TISSUE
-            green_or_blue = red > 1.3 * green + 0.1 or (
-                red > green + 0.03 and green > 0.3 and blue > 0.8 * green
+            # No branches from here on: in tissue, none of these can be predicted.
+            stained = most - least >= 0.02 + 0.15 * most  # dust, shadows and the coverslip's edge are grey
+            green_or_blue = (red > 1.3 * green + 0.1) | (
+                (red > green + 0.02) & (blue > 0.8 * green) & (least > 0.3)
             )
-            black = least > 0.9 and least > 0.8 * most
-            pure_red = green > 0.8 and 0.92 * green < blue < 1.2 * green and red < 0.25 * green
-            navy = min(red, green) > 1.0 and red > 0.9 * green and blue < 0.35 * green
-            if green_or_blue or black or pure_red or navy:
-                inked[y, x] = tinted[y, x] = PEN
-            elif most > 0.15 and (red > 0.9 * green or blue > 0.9 * green):
-                tinted[y, x] = PEN
+            navy = (green > 1.0) & (red > green) & (blue < 0.35 * green)
+            reddish = (red < 0.3 * green) & (blue < 1.2 * green)
+            red_ink = reddish & (green > 0.8) & (blue > 0.92 * green)
+            red_film = reddish & (green > 0.25) & (blue > 0.7 * green)
+            black = (least > 0.7) & ((least > 0.8 * most) | ((blue > green) & (least > 0.65 * most)))
+            tinted = (most > 0.15) & ((red > 0.62 * green) | (blue > 0.7 * green))
+            colours[y, x] = (
+                _STAINED * stained
+                + _SURE_INK * green_or_blue
+                + _RED_INK * red_ink
+                + _DARK_INK * (black | navy)
+                + _RED_FILM * red_film
+                + _TINTED * tinted
+            )

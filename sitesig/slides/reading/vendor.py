@@ -77,7 +77,7 @@ class VendorSource(Source):
             scanner=" ".join(filter(None, [vendor.capitalize(), *names])) or None,
             compression=compression,
             quality=quality,
-            colour_profile=profile_name(slide.color_profile and slide.color_profile.tobytes()),
+            colour_profile=profile_name(slide.color_profile.tobytes() if slide.color_profile else None),
         )
 
     def reader(self, level: int, shrink: int, boxes: Sequence[Box]) -> Callable[[Box], Patch]:
