@@ -11,7 +11,7 @@ from sitesig.folds import search
 
 Solver = Literal["branch_and_bound", "cvxpy"]
 
-DEFAULT_BUDGET = 200_000_000
+DEFAULT_BUDGET = 1_000_000_000
 _MOST_SITES = 20_000
 _MOST_FOLDS = 50
 _MOST_PATIENTS = 2_000_000  # keeps every cost within 64 bits

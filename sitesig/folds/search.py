@@ -13,6 +13,7 @@ import numpy as np
 
 _FIRST_WIDTH = 32
 _WIDENING = 8
+_MOST_CELLS_AT_ONCE = 20_000_000  # bounds memory
 
 
 def search(counts: np.ndarray, k: int, budget: int) -> tuple[np.ndarray, int]:
@@ -23,7 +24,7 @@ def search(counts: np.ndarray, k: int, budget: int) -> tuple[np.ndarray, int]:
     """
     order = np.argsort(-(counts**2).sum(axis=1), kind="stable")
     tree = _Tree(counts[order], k)
-    widest = max(1, budget // (counts.size * k * k))
+    widest = max(1, min(budget // len(counts), _MOST_CELLS_AT_ONCE) // (counts.shape[1] * k * k))
     best, best_cost, bound = np.empty(0, int), np.iinfo(np.int64).max, 0
     width = min(_FIRST_WIDTH, widest)
     while True:
@@ -67,7 +68,8 @@ class _Tree:
         self.totals = counts.sum(axis=0)
         self.coverable = coverable(counts, k)
         self.penalty = penalty(counts, k)
-        self.salt = np.random.default_rng(0).integers(2**63, size=counts.shape[1])
+        rng = np.random.default_rng(0)
+        self.salts = [rng.integers(2**63, size=(size,)) | 1 for size in (counts.shape[1], k)]
 
     def descend(self, width: int, to_beat: int) -> tuple[np.ndarray | None, int]:
         """One pass: a split that costs less than `to_beat`, if found, and the lowest bound dropped."""
@@ -84,7 +86,7 @@ class _Tree:
             kept = np.flatnonzero(bounds < to_beat)
             if not kept.size:
                 return None, lowest_dropped
-            kept = kept[_distinct(children.take(kept, axis=2), self.salt)]
+            kept = kept[_distinct(children.take(kept, axis=2), *self.salts)]
             if kept.size > width:
                 kept = kept[np.lexsort((self._unevenness(children.take(kept, axis=2)), bounds[kept]))]
                 lowest_dropped = min(lowest_dropped, int(bounds[kept[width]]))
@@ -111,20 +113,15 @@ class _Tree:
         other patients are poured, one by one, into whichever fold is lightest.
         """
         k = self.k
-        loads = list(nodes)
-        for start in range(1, k):  # an insertion network: far quicker than sorting along a short axis
-            for upper in range(start, 0, -1):
-                pair = loads[upper - 1], loads[upper]
-                loads[upper - 1], loads[upper] = np.minimum(*pair), np.maximum(*pair)
+        loads = _sorted_by_fold(nodes)
         sites_left = np.minimum(np.count_nonzero(unplaced, axis=0), k)
         stranded = np.flatnonzero(self.coverable & (sites_left < k))
         incomplete = sum(loads[sites_left[column]][column] == 0 for column in stranded)
 
         largest = unplaced.max(axis=0, initial=0)
         loads[0] = loads[0] + largest[:, None].astype(np.int32)
-        for upper in range(1, k):
-            pair = loads[upper - 1], loads[upper]
-            loads[upper - 1], loads[upper] = np.minimum(*pair), np.maximum(*pair)
+        for lower in range(k - 1):
+            _order_pair(loads, lower)
         volume = (unplaced.sum(axis=0) - largest)[:, None].astype(np.int32) + loads[0]
         level = volume
         for filled in range(1, k):
@@ -143,10 +140,21 @@ class _Tree:
         return bounds
 
 
-def _distinct(nodes: np.ndarray, salt: np.ndarray) -> np.ndarray:
+def _distinct(nodes: np.ndarray, class_salt: np.ndarray, fold_salt: np.ndarray) -> np.ndarray:
     """The first of each set of nodes that hold the same folds in any order, known by a 64-bit hash."""
-    hashes = np.einsum("fcn,c->fn", nodes, salt).view(np.uint64)
-    for multiplier in (0xBF58476D1CE4E5B9, 0x94D049BB133111EB):  # the mixing constants of SplitMix64
-        hashes ^= hashes >> np.uint64(31)
-        hashes *= np.uint64(multiplier)
-    return np.sort(np.unique(hashes.sum(axis=0), return_index=True)[1])
+    fold_hashes = _sorted_by_fold(np.einsum("fcn,c->fn", nodes, class_salt))
+    return np.sort(np.unique(np.einsum("fn,f->n", fold_hashes, fold_salt), return_index=True)[1])
+
+
+def _sorted_by_fold(values: np.ndarray) -> list[np.ndarray]:
+    """Sorted along the first axis by an insertion network, which for so short an axis beats `np.sort`."""
+    ordered = list(values)
+    for unsorted in range(1, len(ordered)):
+        for lower in reversed(range(unsorted)):
+            _order_pair(ordered, lower)
+    return ordered
+
+
+def _order_pair(values: list[np.ndarray], lower: int) -> None:
+    pair = values[lower : lower + 2]
+    values[lower : lower + 2] = np.minimum(*pair), np.maximum(*pair)
