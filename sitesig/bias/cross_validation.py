@@ -8,9 +8,12 @@ from numpy.typing import ArrayLike
 
 from sitesig.bias.corrections import Correction, corrected
 from sitesig.bias.permutation import members
+from sitesig.bias.results import SitePrediction
+from sitesig.bias.site_prediction import assess_site_prediction
 from sitesig.bias.units import codes
 from sitesig.errors import InputError
 from sitesig.folds.plan import FoldPlan
+from sitesig.folds.standard import standard_folds
 from sitesig.models.heads import fit_head
 
 
@@ -41,7 +44,30 @@ def out_of_fold_scores(
         train = fold != fold[test[0]]
         prepared = corrected(correction, features[train], site[train], features[test], site[test])
         head = fit_head(prepared.train, labels[train], patients[train], weights=prepared.weights)
-        scores[np.ix_(test, [list(classes).index(name) for name in head.classes])] = head.predict(
-            prepared.test
-        )
+        scores[np.ix_(test, pd.Index(classes).get_indexer(head.classes))] = head.predict(prepared.test)
     return scores
+
+
+def predict_sites(
+    features: np.ndarray,
+    units: pd.DataFrame,
+    *,
+    k: int = 3,
+    min_site_patients: int = 10,
+    correction: Correction = "none",
+    seed: int = 0,
+) -> SitePrediction:
+    """Cross-validate a head that names the site from each patient's mean features, among the larger sites.
+
+    `units` has the columns `patient` and `site`. With fewer than two such sites every figure is NaN.
+    """
+    patients = units.groupby("patient", as_index=False)["site"].first()
+    large = (patients.groupby("site")["site"].transform("size") >= min_site_patients).to_numpy()
+    patients = patients[large].assign(label=lambda table: table["site"])
+    sites = sorted(patients["site"].unique())
+    if len(sites) < 2:
+        return SitePrediction()
+    means = pd.DataFrame(features).groupby(codes(units["patient"])).mean().to_numpy()[large]
+    folds = patients["patient"].map(standard_folds(patients, k, seed))
+    scores = out_of_fold_scores(means, patients, folds, sites, correction=correction)
+    return assess_site_prediction(patients["site"], folds, scores, sites)

@@ -1,4 +1,4 @@
-"""The t-tests of Howard et al. 2021. They treat folds as independent, so they are reported and never decide."""
+"""The t-tests of Howard et al. 2021. They treat folds as independent, so they decide nothing."""
 
 import numpy as np
 from scipy.special import stdtr
