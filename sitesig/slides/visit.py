@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import cv2
 import numpy as np
 
 from sitesig.errors import InputError
@@ -73,9 +74,9 @@ def visit_slide(
                 area = select_area(regions, region_filter, source.bounds)
                 warnings += area.warnings
 
-            overview, labels = read_overview(source, resolution.mpp, threads)
+            overview, gaps = read_overview(source, resolution.mpp, threads)
             _refuse_dark_field(overview)
-            labels = label_pixels(overview, labels, threads)
+            labels = label_pixels(overview, gaps, threads)
             inside = area.rasterise(labels.shape, OVERVIEW_MPP / resolution.mpp) if area else None
             fates = grid.screen(labels, inside)
             write_tiles(tiles_out, cut_tiles(grid, fates, seed, threads), px=settings.px, um=settings.um)
@@ -84,7 +85,7 @@ def visit_slide(
         record |= {
             "tiles" if fate is Fate.KEPT else f"tiles_{fate.name.lower()}": counts[fate] for fate in Fate
         }
-        if counts[Fate.DAMAGED] or (labels == DAMAGED).any():
+        if counts[Fate.DAMAGED] or gaps.max() == DAMAGED:
             warnings.append("part of the image data is damaged and was left out.")
         pictures = overview, _mask(labels, inside), draw_thumbnail(overview, grid, fates)
         if not counts[Fate.KEPT]:
@@ -113,9 +114,10 @@ def _refuse_dark_field(overview: np.ndarray) -> None:
 
 
 def _mask(labels: np.ndarray, inside: np.ndarray | None) -> np.ndarray:
-    mask = labels == TISSUE
+    """Overwrites `labels`, which on a large slide is 80 MB."""
+    counted = np.isin(np.arange(256), [TISSUE] if inside is None else [TISSUE, GLASS])
+    mask = cv2.LUT(labels, counted.view(np.uint8), dst=labels).view(bool)
     if inside is not None:
-        mask[labels == GLASS] = True
         mask &= inside
     return mask
 

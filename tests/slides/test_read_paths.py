@@ -211,12 +211,17 @@ def test_a_100_000_by_80_000_slide_stays_under_a_gigabyte(tmp_path):
             count, first = len(page.dataoffsets), page.dataoffsets[0]
             page.tags["TileOffsets"].overwrite([first] * count)
             page.tags["TileByteCounts"].overwrite([len(stream)] * count)
+    outline = tmp_path / "huge.geojson"
+    outline.write_text('{"type": "Polygon", "coordinates": [[[0, 0], [1e5, 0], [1e5, 8e4], [9e3, 8e4]]]}')
     script = (
         "import re, sys; from sitesig.slides.tiling import extract_tiles\n"
-        "count = extract_tiles(sys.argv[1], sys.argv[2], max_per_slide=400, threads=2, min_focus=0).count\n"
+        "options = dict(regions=sys.argv[3], max_per_slide=400, threads=2)\n"
+        "count = extract_tiles(*sys.argv[1:3], **options).count\n"
         "print(count, re.search(r'VmHWM:\\s+(\\d+)', open('/proc/self/status').read())[1])"
     )
-    output = subprocess.run([sys.executable, "-c", script, path, tmp_path], capture_output=True, check=True)
+    output = subprocess.run(
+        [sys.executable, "-c", script, path, tmp_path, outline], capture_output=True, check=True
+    )
     count, peak_kb = map(int, output.stdout.split())
     assert count == 400
     assert peak_kb < 1e9 / 1024

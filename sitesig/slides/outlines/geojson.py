@@ -30,7 +30,8 @@ def read_geojson(path: Path) -> list[Shape]:
         OverflowError,
     ) as error:
         raise InputError(
-            "the outline is not GeoJSON in UTF-8. In QuPath, use File > Export objects as GeoJSON."
+            "the outline is not GeoJSON: a type, coordinate or encoding is wrong. "
+            "In QuPath, use File > Export objects as GeoJSON."
         ) from error
 
 

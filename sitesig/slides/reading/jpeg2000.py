@@ -33,6 +33,13 @@ def decode(stream: bytes, shrink: int, *, ycbcr: bool) -> np.ndarray:
     return pixels
 
 
+def claims_other_size(stream: bytes, width: int, height: int) -> bool:
+    """A damaged header may claim gigabytes, which the decoder would allocate before it fails."""
+    return stream.startswith(_START) and not stream.startswith(
+        struct.pack(">2I", width, height), _GEOMETRY_AT
+    )
+
+
 def most_shrink(stream: bytes) -> int:
     at = _coding_style(stream)
     return 1 if at is None else 1 << min(stream[at + 9], 3)

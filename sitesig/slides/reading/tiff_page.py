@@ -75,11 +75,14 @@ class StoredPage:
                 least = 0 if shrink == 1 else height
                 rgb = simplejpeg.decode_jpeg(stream, min_height=least, buffer=buffer)
             elif self.is_jpeg_2000:
+                stream = self._stream(index)
+                if jpeg2000.claims_other_size(stream, self.piece_width, self.piece_height):
+                    return DAMAGED
                 ycbcr = self._page.compression == COMPRESSION.APERIO_JP2000_YCBC
-                rgb = jpeg2000.decode(self._stream(index), shrink, ycbcr=ycbcr)
+                rgb = jpeg2000.decode(stream, shrink, ycbcr=ycbcr)
             else:
                 return self._any_other_piece(index)
-        except (ValueError, RuntimeError):
+        except (ValueError, RuntimeError, IndexError):
             return DAMAGED
         return Patch(rgb) if rgb.shape == (height, width, 3) else DAMAGED
 
