@@ -52,7 +52,7 @@ def test_combat_undoes_planted_shifts_and_scales_and_leaves_unseen_sites():
     _, adjusted = combat(train, sites, test, test_sites)
     by_site = pd.DataFrame(adjusted[30:]).groupby(sites[30:])
     assert np.ptp(by_site.mean(), axis=0).mean() < np.ptp(shifts, axis=0).mean() / 10
-    assert (by_site.std().max() / by_site.std().min()).max() < 1.2
+    assert (by_site.std().max() / by_site.std().min()).mean() < 1.1  # planted: about 2
     np.testing.assert_array_equal(adjusted[:30], test[:30])
 
 
