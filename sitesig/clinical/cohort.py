@@ -96,7 +96,8 @@ def _patients(joined: JoinedTables, columns: Columns, institution_of: Mapping[st
         cells = joined.cells(column).dropna(subset=["patient", "value"])
         # A column that repeats the barcodes' codes adds nothing, and a spreadsheet may have eaten its zeros.
         repeats_codes = cells["value"].str.zfill(2).str.upper() == cells["patient"].map(site_code_of)
-        if not repeats_codes.all():
+        cells = cells[~repeats_codes.groupby(cells["source"]).transform("all")]
+        if not cells.empty or repeats_codes.empty:
             cells = cells.assign(value=one_spelling(cells["value"], text_key))
             sites = patients.map(single_values(cells, "patient", "site")).astype("str")
     if sites.isna().all():

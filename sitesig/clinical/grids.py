@@ -20,12 +20,13 @@ Grid = list[list[str]]
 
 LARGEST_TABLE_BYTES = 2**30
 _ZIP, _OLD_EXCEL, _GZIP = b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b"
+_OPEN_DOCUMENT = b"opendocument"
 _NOT_TABLES = {
-    b"version https://git-lfs": "a Git LFS pointer; fetch the file itself with `git lfs pull`",
+    b"versionhttps://git-lfs": "a Git LFS pointer; fetch the file itself with `git lfs pull`",
     b"<!doctype": "a web page; download the table again",
     b"<html": "a web page; download the table again",
     b"<?xml": "XML; save it as CSV or Excel",
-    b"{": "JSON; export it as CSV or TSV",
+    b'{"': "JSON; export it as CSV or TSV",
     b"[{": "JSON; export it as CSV or TSV",
     b"par1": "Parquet; export it as CSV",
     b"%pdf": "a PDF; save the table as CSV or Excel",
@@ -67,9 +68,10 @@ def _sheets(path: Path, content: bytes) -> Iterator[Grid]:
         if content.startswith(_ZIP):
             _check_size(path, sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(content)).filelist))
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
+        has_merges = _OPEN_DOCUMENT not in content[:128]  # calamine reads them from Excel's formats only
         for sheet in book.sheets_metadata:
             if sheet.visible == SheetVisibleEnum.Visible:
-                yield _cells(book.get_sheet_by_name(sheet.name))
+                yield _cells(book.get_sheet_by_name(sheet.name, load_merged_cells=has_merges))
     except (CalamineError, zipfile.BadZipFile) as error:
         raise InputError(
             f"{path} cannot be read as a workbook ({error}). Save it again, without a password."
@@ -95,7 +97,7 @@ def _cell_text(cell: Any) -> str:
 
 
 def _delimited(path: Path, content: bytes) -> Grid:
-    start = content[:64].lstrip().lower()
+    start = b"".join(content[:128].split()).lower()
     for signature, what in _NOT_TABLES.items():
         if start.startswith(signature):
             raise InputError(f"{path} is not a table but {what}.")

@@ -31,7 +31,7 @@ def read_table(path: Path) -> pd.DataFrame:
         if header is None:
             continue
         chosen = chosen or (grid, header)
-        if find_column(grid[header], *PATIENT_NAMES, *BARCODE_NAMES):
+        if _names_patients(grid[header]):
             chosen = (grid, header)
             break
     if chosen is None:
@@ -57,11 +57,19 @@ def _header_row(grid: Grid) -> int | None:
     comments = next((n for n, at in enumerate(rows) if not grid[at][0].startswith("#")), 0)
     # One such row is a header whose first column is called "#".
     skipped = comments if 1 < comments <= _MOST_CBIOPORTAL_COMMENT_ROWS else 0
+    above = []
     for at, count in zip(rows[skipped:], counts[skipped:], strict=True):
+        if count >= fewest and _names_patients(grid[at]):
+            above.append(at)
         unnamed_index = not grid[at][0].strip()
         if count >= fewest and count + unnamed_index >= usual:
-            return at
+            # A header that leaves columns unnamed is sparser than its data, but still names the patient.
+            return above[-1] if above else at
     return rows[skipped]
+
+
+def _names_patients(row: list[str]) -> bool:
+    return find_column(row, *PATIENT_NAMES, *BARCODE_NAMES) is not None
 
 
 def _frame(path: Path, grid: Grid, header: int) -> pd.DataFrame:

@@ -30,7 +30,7 @@ def tidy(text: str) -> str:
 def clean_cells(cells: pd.Series) -> pd.Series:
     """Trimmed, with every marker of a missing value as NA."""
     cells = cells.str.strip()
-    unusual = ~cells.str.isascii()
+    unusual = cells.notna() & ~cells.str.isascii()
     if unusual.any():
         composed = [_INVISIBLE.sub("", unicodedata.normalize("NFC", cell)).strip() for cell in cells[unusual]]
         cells[unusual] = composed
