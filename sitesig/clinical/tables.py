@@ -15,6 +15,7 @@ from sitesig.errors import InputError
 
 _ROWS_SEARCHED_FOR_HEADER = 60
 _MOST_CBIOPORTAL_COMMENT_ROWS = 5
+_FOOTERS = ("", "total", "totals", "grand total", "```")
 _GDC_CASE_NAMES = ("cases.submitter_id", "case_submitter_id", "submitter_id")
 
 
@@ -88,10 +89,17 @@ def _frame(path: Path, grid: Grid, header: int) -> pd.DataFrame:
         # Files joined end to end repeat their header.
         if row != grid[header]:
             rows.append(row if len(row) == width else (row + [""] * width)[:width])
+    while rows and _is_footer(rows[-1]):
+        rows.pop()
     cells = clean_cells(pd.Series(list(chain.from_iterable(rows)), dtype="str")).array
     starts = np.arange(len(rows)) * width
     columns = [pd.Series(cells.take(starts + at)) for at in range(width)]
     return pd.DataFrame(_named(names, columns)).dropna(how="all")
+
+
+def _is_footer(row: list[str]) -> bool:
+    first = next((cell.strip() for cell in row if cell.strip()), "")
+    return first.lower().removesuffix(":") in _FOOTERS
 
 
 def _named(names: list[str], columns: list[pd.Series]) -> dict[str, pd.Series]:

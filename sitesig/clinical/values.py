@@ -4,6 +4,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Callable
+from statistics import median
 
 import pandas as pd
 
@@ -19,6 +20,7 @@ _MISSING = [
 ]
 _INVISIBLE = re.compile("[\u200b\u200e\u200f\u2060\ufeff]")
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE | re.ASCII)
+_SPACED_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}([ ']\d{3})+([.,]\d+)?")
 _THOUSANDS = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
 
 
@@ -65,7 +67,8 @@ def one_spelling(cells: pd.Series, key: Callable[[str], str]) -> pd.Series:
 
 
 def _plain_digits(text: str) -> str:
-    return unicodedata.normalize("NFKC", text).replace("−", "-")
+    text = unicodedata.normalize("NFKC", text).replace("−", "-")
+    return re.sub("[ ']", "", text) if _SPACED_THOUSANDS.fullmatch(text) else text
 
 
 def number_in(text: str) -> float | None:
@@ -85,17 +88,26 @@ def numbers(cells: pd.Series, where: str) -> pd.Series:
         raise InputError(
             f"{where} should hold numbers, but holds {listed(wrong)}. Correct or empty those cells."
         )
-    plain = [_plain_digits(text) for text in number_of]
-    if any("," in text for text in plain):
-        # A mark is known to be the decimal one only from a value that could not be thousands.
-        for mark in ",.":
-            marked = [text for text in plain if mark in text]
-            if marked and all(re.fullmatch(_THOUSANDS, text) for text in marked):
-                raise InputError(
-                    f"{where} holds '{marked[0]}', where '{mark}' may mark decimals or thousands. "
-                    "Save the numbers with a decimal point and no thousands separator."
-                )
+    if doubtful := _maybe_thousands([_plain_digits(text) for text in number_of]):
+        raise InputError(
+            f"{where} holds '{doubtful}', whose mark may stand for decimals or thousands. "
+            "Save the numbers with a decimal point and no thousands separator."
+        )
     return cells.map(number_of).astype(float)
+
+
+def _maybe_thousands(texts: list[str]) -> str | None:
+    """A mark is known to be the decimal one only from a value that could not be thousands."""
+    whole = [abs(float(text)) for text in texts if "," not in text and "." not in text]
+    has_commas = any("," in text for text in texts)
+    for mark in ",.":
+        marked = [text for text in texts if mark in text]
+        if not marked or not all(re.fullmatch(_THOUSANDS, text) for text in marked):
+            continue
+        # Points alone are decimals, unless that makes outliers: 1.011 beside 900.
+        if has_commas or (whole and median(whole) > 10 * median(abs(float(text)) for text in marked)):
+            return marked[0]
+    return None
 
 
 def listed(texts: list[str], most: int = 5) -> str:

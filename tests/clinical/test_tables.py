@@ -34,6 +34,8 @@ SAVED = {
     "title": ("My cohort, final,,\nExported,today\n\n" + text()).encode(),
     "group row": ("Who,,What,\n" + text()).encode(),
     "padding": (text(end=",,\n") + ",,,,,\n \n").encode(),
+    "totals": (text() + "Total,3,,\n\n").encode(),
+    "code fence": f"```csv\n{text()}```\n".encode(),
     "joined files": (text(rows=ROWS[:2]) + text(rows=[ROWS[0], *ROWS[2:]])).encode(),
     "cbioportal": ("#a\tb\tc\td\n" * 4 + text("\t")).encode(),
     "biotab": text("\t", rows=[ROWS[0], list("abcd"), ["CDE_ID:"] * 4, *ROWS[1:]]).encode(),
