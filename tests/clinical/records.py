@@ -130,7 +130,8 @@ def real_records(clinical, cancers=("BRCA", "COAD", "READ", "HNSC", "KIRC", "LUA
         records.attributes[study] = {row["PATIENT_ID"]: row for row in _rows(atlas)} if atlas.exists() else {}
         name = f"deephistology/TCGA-{DEEPHISTOLOGY.get(cancer, cancer)}-DX_CLINI.xlsx"
         records.contents[name] = clinical / name
-        calls = pd.read_excel(clinical / name, index_col="PATIENT").filter(like="_anymut")
+        table = pd.read_excel(clinical / name, engine="openpyxl", index_col="PATIENT")
+        calls = table.filter(like="_anymut")
         calls.index += "-01"
         records.sequenced[study] = list(calls.dropna(how="all").index)
         for column in calls:

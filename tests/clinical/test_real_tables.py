@@ -22,6 +22,7 @@ REFUSED = {
     "diseaseStudy.tsv": "no patient column",
     "tissueSourceSite.tsv": "no table of patients",
 }
+COLORECTAL_FOLD_COLUMNS = {"bmi": "bmi", "subsite": "subsite", "histology": "mucinous", "pfs_3y": "pfi"}
 PATIENTS = {
     "biotab/nationwidechildrens.org_clinical_patient_brca.txt": 1099,
     "cbioportal/brca_pan_can_atlas/data_clinical_sample.txt": 1084,
@@ -87,16 +88,13 @@ def test_the_papers_findings(clinical):
 def test_colorectal_outcomes_match_the_authors_folds(clinical):
     labels = local_cohort(clinical, "COADREAD").labels
     folds = pd.read_csv(clinical / "preservedsitecv/coad_splits.csv")
-    for ours, theirs in {
-        "bmi": "bmi",
-        "subsite": "subsite",
-        "histology": "mucinous",
-        "pfs_3y": "pfi",
-    }.items():
+    differences = {}
+    for ours, theirs in COLORECTAL_FOLD_COLUMNS.items():
         labelled = set(labels.loc[labels["outcome"] == ours, "patient"]) & set(folds["submitter_id"])
         published = set(folds.dropna(subset=f"CV3_{theirs}_standard")["submitter_id"])
-        assert labelled <= published
-        assert len(published - labelled) == (ours == "bmi")  # one record's BMI is implausible
+        differences[ours] = (len(labelled - published), len(published - labelled))
+    # One of the authors' patients has a BMI of 272, and 13 whom TCGA-CDR can class have no fold.
+    assert differences == {"bmi": (0, 1), "subsite": (0, 0), "histology": (0, 0), "pfs_3y": (13, 0)}
 
 
 def test_the_services_give_what_the_files_give(clinical, tmp_path):
