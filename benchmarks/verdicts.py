@@ -1,6 +1,6 @@
 """How often the verdicts, and the paper's t-tests, are right on cohorts whose truth is known.
 
-python -m benchmarks.verdicts [--cohorts 1000] [--design NAME]... [--real]
+python -m benchmarks.verdicts [--cohorts 1000] [--design NAME]... [--kind NAME]... [--real]
 """
 
 import argparse
@@ -97,13 +97,17 @@ def permuted_calls(units: pd.DataFrame, features: np.ndarray, seed: int) -> dict
     return calls(units.assign(label=permuted), features, seed)
 
 
-def simulated_rows(pool: ProcessPoolExecutor, design: str, cohorts: int) -> Iterator[tuple[str, bool]]:
+def simulated_rows(
+    pool: ProcessPoolExecutor, design: str, kinds: list[str], cohorts: int
+) -> Iterator[tuple[str, bool]]:
     """Each cell of a design's row, and whether it meets its bar. Power has a bar in the first design only."""
     declared = {
         kind: pd.DataFrame(pool.map(partial(simulated_calls, design, kind), range(cohorts), chunksize=10))
-        for kind in KINDS
+        for kind in kinds
     }
     for kind, call, lowest, highest in RATES.values():
+        if kind not in kinds:
+            continue
         ours, papers = declared[kind].reindex(columns=[call, f"paper {call}"]).astype(float).mean()
         barred = lowest == 0 or design == next(iter(DESIGNS))
         yield f"{ours:.1%} ({papers:.1%})", not barred or lowest <= ours <= highest
@@ -136,10 +140,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cohorts", type=int, default=1000, help="of each kind, in each design")
     parser.add_argument("--design", action="append", choices=list(DESIGNS))
+    parser.add_argument("--kind", action="append", choices=list(KINDS))
     parser.add_argument("--real", action="store_true", help="use the feature tables in SITESIG_TEST_DATA")
     parser.add_argument("--jobs", type=int, default=core_count())
     options = parser.parse_args()
-    columns = REAL_TABLES if options.real else list(RATES)
+    kinds = options.kind or list(KINDS)
+    columns = REAL_TABLES if options.real else [name for name, rate in RATES.items() if rate[0] in kinds]
     print(f"{options.cohorts} cohorts of each kind; the paper's t-tests in brackets.\n")
     print("| Design |", " | ".join(columns), "|\n" + "|---" * (len(columns) + 1) + "|")
     with ProcessPoolExecutor(options.jobs, initializer=threadpool_limits, initargs=(1,)) as pool:
@@ -147,7 +153,7 @@ def main() -> None:
             met = [print_row("False signal", list(real_rows(pool, options.cohorts)))]
         else:
             met = [
-                print_row(design, list(simulated_rows(pool, design, options.cohorts)))
+                print_row(design, list(simulated_rows(pool, design, kinds, options.cohorts)))
                 for design in options.design or DESIGNS
             ]
     raise SystemExit(0 if all(met) else 1)
