@@ -11,7 +11,7 @@ _MODULE_OF = {
     "load_encoder": "sitesig.models.encoders",
     "preserved_site_folds": "sitesig.folds.preserved",
 }
-__all__ = ["stain", *_MODULE_OF]  # noqa: F822
+__all__ = ["stain", *_MODULE_OF]
 
 
 def __getattr__(name: str) -> Any:

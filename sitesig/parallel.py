@@ -2,7 +2,7 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
@@ -17,10 +17,22 @@ def core_count() -> int:
     return os.cpu_count() or 1
 
 
+def most_in_flight(threads: int) -> int:
+    """How many items `stream_map` has begun and not yet handed over, at most."""
+    return 2 * threads + 1
+
+
 def stream_map(
-    function: Callable[[Item], Result], items: Iterable[Item], *, threads: int | None = None
-) -> Iterator[Result]:
-    """`map` on threads, in order, holding only a few results at a time."""
+    function: Callable[[Item], Result],
+    items: Iterable[Item],
+    *,
+    threads: int | None = None,
+    stop: Callable[[], None] = lambda: None,
+) -> Generator[Result]:
+    """`map` on threads, in order, holding only a few results at a time.
+
+    `stop` is called before waiting for the threads to end, so that slow calls can give up.
+    """
     threads = threads or core_count()
     if threads == 1:
         yield from map(function, items)
@@ -30,9 +42,10 @@ def stream_map(
     try:
         for item in items:
             pending.append(pool.submit(function, item))
-            if len(pending) > 2 * threads:
+            if len(pending) == most_in_flight(threads):
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
     finally:
+        stop()
         pool.shutdown(cancel_futures=True)

@@ -7,6 +7,7 @@ from sitesig.study.file import Study
 from sitesig_dagster.assets import clinical, images, models, results
 from sitesig_dagster.assets.factory import build_assets
 from sitesig_dagster.checks import build_check
+from sitesig_dagster.refresh import build_schedules, build_sensor
 from sitesig_dagster.resources.study import StudyResource
 
 STEPS_OF_GROUP = {
@@ -23,6 +24,7 @@ COHORT_JOB, STUDY_JOB = "audit_cohort", "publish_results"
 
 def build_definitions(study: Study) -> dg.Definitions:
     cohorts = dg.StaticPartitionsDefinition(list(study.settings.cohorts))
+    refresh = dg.define_asset_job("refresh_cohort", description="One cohort, then the report and catalog.")
     return dg.Definitions(
         assets=[
             build_assets(step, group, cohorts) for group, steps in STEPS_OF_GROUP.items() for step in steps
@@ -33,7 +35,10 @@ def build_definitions(study: Study) -> dg.Definitions:
                 COHORT_JOB, COHORT_ASSETS, description="From a cohort's files to its verdicts."
             ),
             dg.define_asset_job(STUDY_JOB, STUDY_ASSETS, description="The summary, report and catalog."),
+            refresh,
         ],
+        schedules=build_schedules(study, refresh),
+        sensors=[build_sensor(study, refresh)],
         resources={"study": StudyResource(path=str(study.path)), "io_manager": dg.mem_io_manager},
         executor=dg.in_process_executor,
     )

@@ -4,16 +4,22 @@ import os
 from pathlib import Path
 
 import yaml
+from platformdirs import user_state_path
 
 from sitesig.lake.atomic import replacing
+from sitesig.lake.fingerprint import digest_value
 from sitesig.study.file import Study
 
 STUDY_VARIABLE = "SITESIG_STUDY"
+# Dagster reads its home as a glob and as a URL. With one of these in it, it would miss its settings.
+_PATTERN_CHARACTERS = set("[*?%#")
 
 
 def dagster_home(study: Study) -> Path:
     """A folder beside the study file, outside the lake: Dagster's settings can name code to run."""
     home = study.path.parent / ".sitesig" / study.path.stem
+    if set(str(home)) & _PATTERN_CHARACTERS:
+        home = user_state_path("sitesig") / digest_value(str(study.path))
     settings = {
         "telemetry": {"enabled": False},
         "nux": {"enabled": False},

@@ -12,13 +12,13 @@ from sitesig.bias.units import codes, group_sums
 
 
 def assess_site_prediction(
-    sites: ArrayLike, folds: ArrayLike, scores: np.ndarray, classes: Sequence[str], seed: int = 0
+    sites: ArrayLike, folds: ArrayLike, scores: np.ndarray, classes: Sequence[str]
 ) -> SitePrediction:
     """Assess scores (patients, C), whose columns are ordered as `classes`.
 
     The interval and the test rest on the AUROC's exact variance when sites are shuffled within folds,
     widened for the dependence between folds. Unlike a bootstrap, that holds with two patients to a site
-    and fold, and it draws no random numbers, so `seed` has no effect.
+    and fold.
     """
     fold, scores = codes(folds), np.asarray(scores, dtype=float)
     if not len(fold):

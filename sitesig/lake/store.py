@@ -58,7 +58,7 @@ class Lake:
                 f"{FORMAT_VERSION}. Upgrade sitesig; the lake was not touched."
             )
 
-    def _folder(self, *parts: str) -> Path:
+    def folder(self, *parts: str) -> Path:
         """A folder to write in. The lake comes into being with its first write."""
         if not self._format_file.exists():
             write_json(self._format_file, {"format": FORMAT_VERSION})
@@ -67,7 +67,7 @@ class Lake:
         return folder
 
     def lock(self, name: str) -> FileLock:
-        return FileLock(self._folder("locks") / f"{name}.lock")
+        return FileLock(self.folder("locks") / f"{name}.lock")
 
     def digest(self, path: Path) -> str:
         """SHA-256 of any file. A large one is hashed once, then recognised by its size and times."""
@@ -80,7 +80,7 @@ class Lake:
         seen = read_json(self.root / "seen" / name)
         if not isinstance(seen, dict) or seen.get("stamp") != stamp:
             seen = {"stamp": stamp, "sha256": digest_file(path)}
-            write_json(self._folder("seen") / name, seen)
+            write_json(self.folder("seen") / name, seen)
         return seen["sha256"]
 
     def path(self, relative: str) -> Path:
@@ -108,7 +108,7 @@ class Lake:
     @contextmanager
     def writing(self, work: Work) -> Iterator[Draft]:
         """Store what the block writes to the draft, or nothing if it fails."""
-        draft = Draft(self._folder("files", work.operation) / work.fingerprint)
+        draft = Draft(self.folder("files", work.operation) / work.fingerprint)
         try:
             yield draft
             self._store(work, draft)
@@ -141,7 +141,7 @@ class Lake:
 
     def publish(self, manifest: Manifest) -> None:
         if self.current(manifest.cohort, manifest.asset) != manifest:
-            write_json(self._folder("manifests") / f"{manifest.version}.json", manifest.model_dump())
+            write_json(self.folder("manifests") / f"{manifest.version}.json", manifest.model_dump())
             write_json(self._pointer(manifest.cohort, manifest.asset), {"manifest": manifest.version})
 
     def withdraw(self, cohort: str | None, asset: str) -> None:

@@ -32,7 +32,8 @@ class Encoder(ABC):
             )
         if not len(tiles):
             return self.embed_batch(np.zeros((1, *tiles.shape[1:]), np.uint8))[:0]
-        batches = (tiles[start : start + self.batch_size] for start in range(0, len(tiles), self.batch_size))
+        size = min(self.batch_size, -(-len(tiles) // core_count()))
+        batches = (tiles[start : start + size] for start in range(0, len(tiles), size))
         return np.concatenate(list(stream_map(self.embed_batch, batches)))
 
 

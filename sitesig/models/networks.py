@@ -39,7 +39,8 @@ def _wrap(backbone: Any, scaling: Scaling) -> Any:
     images = keras.layers.Rescaling(scale, offset)(tiles)
     if height:
         images = keras.layers.Resizing(height, width)(images)
-    output = backbone(dict.fromkeys(backbone.input, images) if isinstance(backbone.input, dict) else images)
+    named = getattr(backbone, "input", None)  # a Sequential has none
+    output = backbone(dict.fromkeys(named, images) if isinstance(named, dict) else images)
     if len(output.shape) == 4:
         output = keras.layers.GlobalAveragePooling2D()(output)
     elif len(output.shape) == 3:

@@ -65,8 +65,7 @@ def _download(name: str) -> Path:
         ) from error
     except Exception as error:  # the hub's client lets those of its HTTP library through
         raise RunError(
-            f"Could not download {name} from the model hub ({type(error).__name__}). "
-            f"Check the network and the name, {remedy}."
+            f"Could not reach the model hub to download {name}. Check the network and the name, {remedy}."
         ) from error
     if not (Path(folder) / _WEIGHTS).is_file():
         raise InputError(f"{name} has no {_WEIGHTS}. Export it to ONNX, and set `model.encoder` to the file.")

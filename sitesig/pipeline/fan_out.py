@@ -53,10 +53,12 @@ class FanOut:
     plan: Callable[[Scope], list[Task]]
     compute: Callable[[Scope, Sequence[Task]], Iterator[str | None]]  # per task, in order: its failure
     collect: Callable[[Scope, list[Finished]], Record]
+    prepare: Callable[[Scope, list[Task]], None] = lambda scope, missing: None
 
     def missing_batches(self, scope: Scope) -> list[Batch]:
         distinct = {task.work.name: task for task in self.plan(scope)}
         missing = [task for task in distinct.values() if not scope.lake.find(task.work)]
+        self.prepare(scope, missing)
         batches, start, seconds = [], 0, 0.0
         for end, task in enumerate(missing, start=1):
             seconds += task.seconds

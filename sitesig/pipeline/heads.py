@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 
 import pandas as pd
 
-from sitesig.lake.fingerprint import Work
+from sitesig.lake.fingerprint import Work, digest_value
 from sitesig.lake.records import Record, StoredFile
 from sitesig.lake.schema import Table
-from sitesig.lake.tables.clinical import FOLD_ASSIGNMENTS, LABELS
+from sitesig.lake.tables.clinical import FOLD_ASSIGNMENTS
 from sitesig.lake.tables.models import MODEL_CHECKPOINTS, PREDICTIONS, SLIDE_EMBEDDINGS
 from sitesig.models.heads import RidgeHead, fit_head
 from sitesig.pipeline.datasets import Dataset, Datasets
@@ -63,17 +63,18 @@ FIT_HEADS = FanOut("fitting heads", _plan, _compute, _collect)
 
 
 def predict(scope: Scope) -> Record:
+    datasets = Datasets(scope)
+
     def make() -> dict[Table, pd.DataFrame]:
-        datasets, parts = Datasets(scope), []
+        parts = []
         checkpoints = scope.frame(MODEL_CHECKPOINTS).groupby(["outcome", "condition"], sort=False)
         for (outcome, condition), heads in checkpoints:
             scored = _score(scope, datasets.get(str(outcome), str(condition)), heads)
             parts.append(scored.assign(outcome=outcome, condition=condition))
         return {PREDICTIONS: pd.concat(parts) if parts else pd.DataFrame()}
 
-    return scope.derive(
-        "predictions", 1, make, reads=[MODEL_CHECKPOINTS, FOLD_ASSIGNMENTS, SLIDE_EMBEDDINGS, LABELS]
-    )
+    inputs = {"datasets": digest_value([datasets.digests(*pair) for pair in datasets.pairs])}
+    return scope.derive("predictions", 1, make, reads=[MODEL_CHECKPOINTS], inputs=inputs)
 
 
 def _score(scope: Scope, data: Dataset, checkpoints: pd.DataFrame) -> pd.DataFrame:

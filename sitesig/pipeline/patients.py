@@ -1,9 +1,11 @@
 """From a cohort's clinical files to its patients, sites, slides and labels."""
 
+from pathlib import Path
+from typing import TYPE_CHECKING
+
 import pandas as pd
 
 from sitesig.errors import InputError
-from sitesig.lake.fingerprint import digest_value
 from sitesig.lake.records import Record
 from sitesig.lake.schema import Table
 from sitesig.lake.tables.clinical import (
@@ -17,58 +19,54 @@ from sitesig.lake.tables.clinical import (
 )
 from sitesig.pipeline.scope import Scope
 from sitesig.pipeline.slide_matching import match_slides
-from sitesig.slides.files import find_slides
+from sitesig.pipeline.sources import USERS_TABLE
+from sitesig.slides.files import slide_name
 
+if TYPE_CHECKING:
+    from sitesig.clinical.cohort import ClinicalCohort
 
-def observe_sources(scope: Scope) -> Record:
-    study, cohort = scope.study, scope.cohort
-    tables = [study.existing(table, "tables") for table in cohort.tables]
-    sources = [{"source": study.relative(table), "sha256": scope.lake.digest(table)} for table in tables]
-    slides = []
-    if cohort.slides:
-        folder = study.existing(cohort.slides, "slides", folder=True)
-        # The lake's thumbnails and overviews are images too.
-        slides = [study.relative(file) for file in find_slides(folder) if scope.lake.root not in file.parents]
-        if not slides:
-            raise InputError(f"{study.path}: `slides` names {folder}, which holds no slides or images.")
-    return scope.derive(
-        "observe_sources",
-        1,
-        lambda: {CLINICAL_SOURCES: pd.DataFrame(sources), SLIDE_SOURCES: pd.DataFrame({"source": slides})},
-        inputs={"tables": digest_value(sources), "slide folder": digest_value(slides)},
-    )
+_COHORT_KEYS = ("columns", "outcomes", "slide_outcomes", "slides", "from_tcga", "patients_per_site")
 
 
 def build_patients(scope: Scope) -> Record:
-    cohort = scope.cohort
-    settings = {
-        "columns": cohort.columns,
-        "outcomes": cohort.outcomes,
-        "slide_outcomes": cohort.slide_outcomes,
-        "slides": cohort.slides,
-        "min_site_size": scope.settings.min_site_size,
-    }
+    settings = {key: getattr(scope.cohort, key) for key in _COHORT_KEYS}
+    settings |= {"min_site_size": scope.settings.min_site_size, "seed": scope.settings.seed}
     return scope.derive(
         "patients", 1, lambda: _assemble(scope), reads=[CLINICAL_SOURCES, SLIDE_SOURCES], settings=settings
     )
 
 
-def _assemble(scope: Scope) -> dict[Table, pd.DataFrame]:
+def _read_sources(scope: Scope) -> "ClinicalCohort":
     from sitesig.clinical.cohort import assemble_cohort
+    from sitesig.clinical.sampling import sample_per_site
+    from sitesig.pipeline.tcga import read_snapshots
 
     cohort, sources = scope.cohort, scope.frame(CLINICAL_SOURCES)
-    paths = [scope.study.locate(source) for source in sources["source"]]
-    clinical = assemble_cohort(
-        paths, columns=cohort.columns, outcomes=cohort.outcomes, slide_outcomes=cohort.slide_outcomes
-    )
-    for path, digest in zip(paths, sources["sha256"], strict=True):
+    own = sources[sources["kind"] == USERS_TABLE]
+    paths = [scope.study.locate(source) for source in own["source"]]
+    if cohort.from_tcga:
+        clinical = read_snapshots(scope, sources.drop(own.index), paths)
+    else:
+        clinical = assemble_cohort(
+            paths, columns=cohort.columns, outcomes=cohort.outcomes, slide_outcomes=cohort.slide_outcomes
+        )
+    for path, digest in zip(paths, own["sha256"], strict=True):
         scope.require_unchanged(path, digest)
-    patients = clinical.patients
+    if cohort.patients_per_site:
+        return sample_per_site(clinical, cohort.patients_per_site, scope.settings.seed)
+    return clinical
+
+
+def _assemble(scope: Scope) -> dict[Table, pd.DataFrame]:
+    clinical = _read_sources(scope)
+    patients, exclusions = clinical.patients, clinical.exclusions
     slides = _find_slides(scope, clinical.slides, patients).merge(patients, on="patient", how="left")
+    left_out = slides["site"].isna() & slides["excluded_reason"].isna()
+    slides.loc[left_out, "excluded_reason"] = "its patient is left out of the cohort; `exclusions` says why"
     usable = slides[slides["excluded_reason"].isna()]
 
-    labels, exclusions = clinical.labels.merge(patients, on="patient"), clinical.exclusions
-    if cohort.slides:
+    labels = clinical.labels.merge(patients, on="patient")
+    if scope.cohort.has_slides:
         name_of = slides.dropna(subset="listed_as").set_index("listed_as")["slide"]
         labels["slide"] = labels["slide"].map(name_of).astype("str")
         without = patients[~patients["patient"].isin(usable["patient"])]
@@ -83,6 +81,10 @@ def _assemble(scope: Scope) -> dict[Table, pd.DataFrame]:
 
 
 def _find_slides(scope: Scope, listed: pd.DataFrame, patients: pd.DataFrame) -> pd.DataFrame:
+    if scope.cohort.from_tcga:
+        files = listed["slide"]
+        names = files.map(lambda file: slide_name(Path(file)))
+        return listed.assign(slide=names, listed_as=files, source=files, excluded_reason=None)
     if not scope.cohort.slides:
         return listed.assign(source=None, excluded_reason=None)
     folder = scope.study.locate(scope.cohort.slides)

@@ -2,8 +2,15 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 
-Listener = Callable[[str, int, int], None]
+
+@dataclass(frozen=True)
+class Listener:
+    on_message: Callable[[str], None]
+    on_progress: Callable[[str, int, int], None] = lambda action, done, total: None
+
+
 _listeners: list[Listener] = []
 
 
@@ -18,4 +25,9 @@ def listening(listener: Listener) -> Iterator[None]:
 
 def report(action: str, done: int, total: int) -> None:
     for listener in _listeners:
-        listener(action, done, total)
+        listener.on_progress(action, done, total)
+
+
+def announce(message: str) -> None:
+    for listener in _listeners:
+        listener.on_message(message)

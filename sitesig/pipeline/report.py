@@ -38,6 +38,7 @@ def write_report(scope: Scope) -> Record:
         for cohort in complete
     }
     settings = {key: plain(getattr(scope.settings, key)) for key in _SHOWN_SETTINGS}
+    settings["published"] = plain([scope.settings.cohorts[cohort].published for cohort in complete])
 
     def make(draft: Draft) -> None:
         from sitesig.report.page import render_report
@@ -84,6 +85,7 @@ def _gather(scope: Scope, manifests: dict[str, str]) -> CohortResults:
         example_tiles=tiles,
         thumbnails=thumbnails,
         outlined=bool(tables["slide_manifest"]["regions"].notna().any()),
+        published=plain(scope.cohort.published),
         warnings=[check.describe(offenders) for check, offenders in failed if offenders],
         manifests=manifests,
     )

@@ -66,6 +66,9 @@ class Scope:
     def report_progress(self, action: str, done: int, total: int) -> None:
         progress.report(f"{self.cohort_name}: {action}", done, total)
 
+    def announce(self, message: str) -> None:
+        progress.announce(f"{self.cohort_name}: {message}")
+
     def why_outdated(self, cohort: str | None, asset: str) -> str | None:
         """Why the asset's current manifest cannot be used, or None if it can."""
         return self._check(cohort, asset)[1]
@@ -133,8 +136,11 @@ class Scope:
             return record
         if self.dry:
             raise NotComputed(work.name)
+        # A manifest must be the same whether its work was computed or reused, so `make` notes nothing.
+        noted = dict(self._settings_read), dict(self._upstream)
         with self.lake.writing(work) as draft:
             make(draft)
+        self._settings_read, self._upstream = noted
         self.pieces[work.name] = True
         return cast(Record, self.lake.record(work.name))
 

@@ -8,7 +8,7 @@ import pandas as pd
 from sitesig.lake.fingerprint import digest_value
 from sitesig.lake.records import Record
 from sitesig.lake.store import Lake
-from sitesig.lake.tables.clinical import PATIENT_SLIDES
+from sitesig.lake.tables.clinical import PATIENT_SLIDES, SLIDE_SOURCES
 from sitesig.lake.tables.slides import SLIDE_MANIFEST
 from sitesig.parallel import stream_map
 from sitesig.pipeline.scope import Scope
@@ -31,8 +31,8 @@ def unreadable(error: OSError, lake: Lake) -> str:
 
 def identify_slides(scope: Scope) -> Record:
     study, cohort = scope.study, scope.cohort
-    slides = scope.frame(PATIENT_SLIDES)
-    rows = slides.astype(object).where(slides.notna(), None).to_dict("records") if cohort.slides else []
+    slides = scope.frame(PATIENT_SLIDES).merge(scope.frame(SLIDE_SOURCES), on="source", how="left")
+    rows = slides.astype(object).where(slides.notna(), None).to_dict("records") if cohort.has_slides else []
     outlines = (
         find_regions(study.existing(cohort.regions, "regions", folder=True)) if cohort.regions else None
     )
@@ -42,8 +42,11 @@ def identify_slides(scope: Scope) -> Record:
             return row
         path = study.locate(row["source"])
         try:
-            row["digest"] = digest_slide(scope.lake, path)
-            row["bytes"] = sum(part.stat().st_size for part in slide_parts(path))
+            if row["gdc_id"]:
+                row["digest"] = f"{row['gdc_id']}:{row['md5']}"
+            else:
+                row["digest"] = digest_slide(scope.lake, path)
+                row["bytes"] = sum(part.stat().st_size for part in slide_parts(path))
             if outlines is not None:
                 row |= _outline_of(scope, outlines.get(slide_name(path)))
         except OSError as error:
@@ -72,6 +75,6 @@ def _exclude_copies(rows: list[dict[str, Any]]) -> None:
     first: dict[str, dict[str, Any]] = {}
     for row in rows:
         if not row["excluded_reason"] and row["bytes"]:
-            original = first.setdefault(row["digest"], row)
+            original = first.setdefault(row["md5"] or row["digest"], row)
             if original["patient"] != row["patient"]:
                 row["excluded_reason"] = f"it is a copy of {original['slide']}, another patient's slide"

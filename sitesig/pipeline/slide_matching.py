@@ -65,7 +65,9 @@ class _Finder:
         parts = _normal(written).split("/")
         for start in range(len(parts)):
             for fold_case, index in self._indexes:
-                match index.get(fold_case("/".join(parts[start:]))):
+                found = index.get(fold_case("/".join(parts[start:])), [])
+                # Once folders are dropped from the table's path, the file may have none of its own left over.
+                match [file for file in found if not start or file.count("/") < len(parts) - start]:
                     case [file]:
                         return file
                     case [first, second, *_]:

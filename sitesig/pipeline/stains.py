@@ -27,7 +27,7 @@ _TILES_FOR_SLIDE_ESTIMATE = 16
 
 
 def fit_normalizers(scope: Scope) -> Record:
-    names, written = scope.settings.conditions if scope.cohort.slides else (), scope.settings.stain_target
+    names, written = scope.settings.conditions if scope.cohort.has_slides else (), scope.settings.stain_target
     target = scope.study.existing(written, "stain_target") if written else None
     inputs = {"stain_target": scope.lake.digest(target)} if target else {}
 

@@ -9,20 +9,28 @@ from sitesig.lake.schema import Table
 from sitesig.lake.tables import TABLES
 from sitesig.lake.tables.clinical import CLINICAL_HETEROGENEITY
 from sitesig.lake.tables.models import SLIDE_EMBEDDINGS
-from sitesig.lake.tables.results import COHORT_STATUS, OUTCOME_BIAS, SITE_PREDICTION, STUDY_SUMMARY
+from sitesig.lake.tables.results import (
+    COHORT_CHANGES,
+    COHORT_STATUS,
+    OUTCOME_BIAS,
+    SITE_PREDICTION,
+    STUDY_SUMMARY,
+)
 from sitesig.lake.tables.slides import IMAGE_HETEROGENEITY
 from sitesig.pipeline.scope import Scope
 
 RESULT_ASSETS = tuple(
-    table.asset for table in (OUTCOME_BIAS, SITE_PREDICTION, IMAGE_HETEROGENEITY, CLINICAL_HETEROGENEITY)
+    table.asset
+    for table in (COHORT_CHANGES, OUTCOME_BIAS, SITE_PREDICTION, IMAGE_HETEROGENEITY, CLINICAL_HETEROGENEITY)
 )
 
 
+def why_incomplete(scope: Scope, cohort: str) -> str | None:
+    return next(filter(None, (scope.why_outdated(cohort, asset) for asset in RESULT_ASSETS)), None)
+
+
 def summarise(scope: Scope) -> Record:
-    missing = {
-        cohort: next(filter(None, (scope.why_outdated(cohort, asset) for asset in RESULT_ASSETS)), None)
-        for cohort in scope.cohort_names
-    }
+    missing = {cohort: why_incomplete(scope, cohort) for cohort in scope.cohort_names}
     complete = [cohort for cohort, reason in missing.items() if reason is None]
     inputs = {f"{cohort}/{OUTCOME_BIAS.name}": scope.file(OUTCOME_BIAS, cohort).sha256 for cohort in complete}
 

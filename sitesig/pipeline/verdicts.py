@@ -65,7 +65,7 @@ def _weigh(data: Dataset, predictions: pd.DataFrame, seed: int) -> OutcomeEviden
 
 def _collect(scope: Scope, finished: list[Finished]) -> Record:
     outcomes, conditions = scope.cohort.outcome_names, scope.settings.conditions
-    no_tiles = "No slide gave any tiles." if scope.cohort.slides else "The cohort has no slides."
+    no_tiles = "No slide gave any tiles." if scope.cohort.has_slides else "The cohort has no slides."
 
     def make() -> dict[Table, pd.DataFrame]:
         from sitesig.bias.verdicts import decide_verdicts

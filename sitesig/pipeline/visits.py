@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from itertools import groupby
+from pathlib import Path
 
 import pandas as pd
 
@@ -12,6 +13,7 @@ from sitesig.lake.schema import Table, read_frame
 from sitesig.lake.store import Draft
 from sitesig.lake.tables.slides import SITE_YIELD, SLIDE_MANIFEST, SLIDE_OVERVIEWS, SLIDES, TILE_FILES, TILES
 from sitesig.parallel import stream_map
+from sitesig.pipeline.downloads import check_room, download_each
 from sitesig.pipeline.fan_out import FanOut, Finished, Task
 from sitesig.pipeline.scope import Scope
 from sitesig.pipeline.slide_manifest import digest_slide, unreadable
@@ -36,24 +38,35 @@ def _plan(scope: Scope) -> list[Task]:
         if pd.notna(row.regions):
             inputs["regions"], arguments["regions"] = row.regions_digest, row.regions
             settings["region_filter"] = cohort.region_classes
+        if pd.notna(row.gdc_id):
+            arguments["download"] = (row.gdc_id, row.source, row.md5, int(row.bytes))
         work = Work("visit_slide", CODE_VERSION, inputs, settings)
         tasks.append(Task(work, arguments, 0.02 + row.bytes / _BYTES_PER_SECOND))
     return tasks
 
 
 def _compute(scope: Scope, tasks: Sequence[Task]) -> Iterator[str | None]:
+    if scope.cohort.from_tcga:
+        # One slide is tiled while the next ones download.
+        for task, path in zip(tasks, download_each(scope, tasks), strict=True):
+            yield _attempt(scope, task, path, threads=None) if path else "it could not be downloaded"
+        return
+
+    def attempt(task: Task, threads: int | None) -> str | None:
+        return _attempt(scope, task, scope.study.locate(task.arguments["source"]), threads)
+
     # Small slides go one to a core. A large one takes all cores, which bounds the memory.
     for small, run in groupby(tasks, lambda task: task.seconds < _SMALL_SLIDE_SECONDS):
         if small:
-            yield from stream_map(lambda task: _attempt(scope, task, threads=1), run)
+            yield from stream_map(lambda task: attempt(task, threads=1), run)
         else:
-            yield from (_attempt(scope, task, threads=None) for task in run)
+            yield from (attempt(task, threads=None) for task in run)
 
 
-def _attempt(scope: Scope, task: Task, threads: int | None) -> str | None:
+def _attempt(scope: Scope, task: Task, path: Path, threads: int | None) -> str | None:
     try:
         with scope.lake.writing(task.work) as draft:
-            _visit(scope, task, draft, threads)
+            _visit(scope, task, path, draft, threads)
     except _ChangedMeanwhile:
         return "the slide or its outline changed during the run; it is tried again on the next run"
     except OSError as error:
@@ -61,20 +74,18 @@ def _attempt(scope: Scope, task: Task, threads: int | None) -> str | None:
     return None
 
 
-def _visit(scope: Scope, task: Task, draft: Draft, threads: int | None) -> None:
+def _visit(scope: Scope, task: Task, path: Path, draft: Draft, threads: int | None) -> None:
     from sitesig.slides.overview_file import write_overview, write_thumbnail
     from sitesig.slides.visit import visit_slide
 
-    path = scope.study.locate(task.arguments["source"])
     regions = scope.study.locate(task.arguments["regions"]) if task.arguments["regions"] else None
-    options = dict(task.work.settings)
+    options, inputs = dict(task.work.settings), task.work.inputs
     visit = visit_slide(
         path, draft.file(_TILES), options.pop("tiles"), regions=regions, threads=threads, **options
     )
-    read = {"slide": digest_slide(scope.lake, path)} | (
-        {"regions": scope.lake.digest(regions)} if regions else {}
-    )
-    if read != task.work.inputs:
+    if "download" not in task.arguments and digest_slide(scope.lake, path) != inputs["slide"]:
+        raise _ChangedMeanwhile
+    if regions and scope.lake.digest(regions) != inputs["regions"]:
         raise _ChangedMeanwhile
     draft.facts = asdict(visit.qc)
     if visit.thumbnail is not None:
@@ -127,4 +138,4 @@ def _tabulate(
     }
 
 
-VISIT_SLIDES = FanOut("tiling slides", _plan, _compute, _collect)
+VISIT_SLIDES = FanOut("tiling slides", _plan, _compute, _collect, prepare=check_room)

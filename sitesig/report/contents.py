@@ -15,6 +15,7 @@ class CohortResults:
     example_tiles: Mapping[str, Mapping[str, np.ndarray]]  # site -> condition -> tile
     thumbnails: Mapping[str, tuple[str, bytes]]  # site -> a slide's name, and its JPEG
     outlined: bool
+    published: Mapping[str, Any]  # outcome -> AUROCs printed elsewhere
     warnings: list[str]
     manifests: Mapping[str, str]  # asset -> manifest version
 

@@ -49,6 +49,9 @@ def _cohort_view(cohort: CohortResults, headline: str) -> dict[str, Any]:
         "headline": outcomes,
         "figures": _figures(cohort, outcomes),
         "sites": tables["sites"].merge(tables["site_yield"].drop(columns="slides"), on="site", how="left"),
+        "comparison": _beside_published(cohort, outcomes, headline),
+        "snapshots": tables["clinical_sources"].dropna(subset="release").drop_duplicates(["kind", "release"]),
+        "changes": _changes(tables["cohort_changes"]),
         "kept_slides": int(slides["excluded_reason"].isna().sum()),
         "slide_exclusions": _by_reason(slides, ["excluded_reason"], "slide"),
         "slide_warnings": _by_reason(slides, ["warning"], "slide"),
@@ -73,14 +76,37 @@ def _figures(cohort: CohortResults, outcomes: pd.DataFrame) -> dict[str, Picture
         tables[name][tables[name]["site"].isin(large)] for name in ("labels", "image_statistics")
     )
     first_condition = statistics[statistics["condition"].isin(statistics["condition"].head(1))]
+    order = statistics[["condition", "statistic"]].drop_duplicates()
     drawings = {
         "outcomes": (accuracy_figures.outcome_aurocs, outcomes[outcomes["verdict"] != "not_assessable"]),
         "sites": (accuracy_figures.site_aurocs, tables["site_prediction"]),
         "classes": (site_figures.classes_by_site, labels),
         "statistics": (site_figures.statistics_by_site, first_condition),
-        "anova": (site_figures.anova_grid, tables["image_heterogeneity"]),
+        "anova": (site_figures.anova_grid, order.merge(tables["image_heterogeneity"])),
     }
     return {name: draw(rows) if len(rows) else None for name, (draw, rows) in drawings.items()}
+
+
+def _beside_published(cohort: CohortResults, outcomes: pd.DataFrame, headline: str) -> list[dict[str, Any]]:
+    sites = cohort.tables["site_prediction"]
+    site = (
+        sites[sites["condition"] == headline]
+        .assign(outcome="site")
+        .rename(columns={"auroc": "auroc_standard"})
+    )
+    ours = pd.concat([outcomes, site]).set_index("outcome").reindex(list(cohort.published))
+    return [{"outcome": name, **row, **cohort.published[name]} for name, row in ours.to_dict("index").items()]
+
+
+def _changes(changes: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    is_verdict = changes["kind"] == "verdict"
+    others = (
+        changes[~is_verdict].fillna({"outcome": ""}).groupby(["kind", "change", "outcome"], as_index=False)
+    )
+    return {
+        "verdicts": changes[is_verdict & (changes["change"] == "changed")],
+        "others": others.agg(names=("name", list)),
+    }
 
 
 def _by_reason(rows: pd.DataFrame, reason: list[str], name: str) -> pd.DataFrame:

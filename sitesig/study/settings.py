@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from sitesig.clinical.settings import Columns, Outcome
+from sitesig.clinical.tcga.settings import Project, Services
 from sitesig.models.settings import ModelSettings
 from sitesig.settings import Settings, suggest
 from sitesig.slides.settings import RegionFilter, TileSettings
@@ -44,8 +45,23 @@ def _refuse_repeats(names: Iterable[str], kind: str) -> None:
 OneOrMore = Annotated[tuple[Item, ...], BeforeValidator(_as_list)]
 
 
+class PublishedAurocs(Settings):
+    standard: float = Field(ge=0, le=1)
+    preserved: float | None = Field(None, ge=0, le=1)
+
+
+class Refresh(Settings):
+    automatic: bool = False  # whether the schedule and the sensor start switched on
+    schedule: str = "0 3 * * *"  # when to ask the GDC for its release, as cron in UTC
+    settle_seconds: int = Field(60, ge=1)  # how long local files must lie unchanged
+
+
 class Cohort(Settings):
     tables: OneOrMore[str] = ()
+    gdc: OneOrMore[Project] = ()
+    manifest: str | None = None  # from the GDC's portal; it chooses the slides
+    downloads: Literal["keep", "discard"] = "keep"
+    patients_per_site: int | None = Field(None, ge=1)
     columns: Columns = Columns()
     slides: str | None = None
     regions: str | None = None
@@ -53,6 +69,15 @@ class Cohort(Settings):
     mpp: float | None = Field(None, gt=0)
     outcomes: OneOrMore[Outcome] = ()
     slide_outcomes: OneOrMore[Outcome] = ()
+    published: dict[str, PublishedAurocs] = Field(default_factory=dict)  # shown beside ours
+
+    @property
+    def from_tcga(self) -> bool:
+        return bool(self.gdc or self.manifest)
+
+    @property
+    def has_slides(self) -> bool:
+        return bool(self.slides) or self.from_tcga
 
     @property
     def outcome_names(self) -> list[str]:
@@ -60,9 +85,13 @@ class Cohort(Settings):
 
     @model_validator(mode="after")
     def _is_complete(self) -> Self:
-        if not self.tables:
-            raise ValueError("a cohort needs `tables:`, such as `tables: [clinical.csv]`.")
-        if self.regions and not self.slides:
+        if not self.tables and not self.from_tcga:
+            raise ValueError("a cohort needs `tables: [clinical.csv]` or `gdc: [TCGA-BRCA]`.")
+        if self.from_tcga and self.slide_outcomes:
+            raise ValueError("a TCGA cohort takes `outcomes:` only. For slide outcomes, use `tables:` alone.")
+        for name in self.published.keys() - {SITE, *self.outcome_names}:
+            raise ValueError(f"`published:` has '{name}'. {suggest(name, [SITE, *self.outcome_names])}")
+        if self.regions and not self.has_slides:
             raise ValueError("`regions:` needs `slides:`, the folder of the slides that they outline.")
         if SITE in self.outcome_names:
             raise ValueError(f"'{SITE}' is predicted in every study. Remove it from the outcomes.")
@@ -82,6 +111,9 @@ class StudySettings(Settings):
     folds: int = Field(3, ge=2, le=20)
     min_site_size: int = Field(20, ge=1)
     count: Literal["patients", "slides"] = "patients"  # what the comparisons between sites count
+    services: Services = Services()
+    offline: bool = False  # use the snapshots in the lake without asking for newer releases
+    refresh: Refresh = Refresh()
     seed: int = Field(0, ge=0, lt=2**32)
 
     @model_validator(mode="after")

@@ -96,7 +96,7 @@ def _draw_patients(sites: int, site_size: int, rng: np.random.Generator) -> pd.D
             "biology_only": biology_only,
             "site_only": with_prevalences(_PREVALENCES),
             "biology_and_site": both,
-            "noise": rng.random(count) < 0.5,
+            "noise": with_prevalences((0.5,)),
             "nuclear_radius": rng.normal(np.where(biology_only, 4.5, 3.2), 0.22),
             "fat_share": np.clip(0.08 * np.exp(0.5 * fat), 0, 0.3),
         }

@@ -1,12 +1,12 @@
 """Patients, labels and folds."""
 
-from sitesig.pipeline import folds, heterogeneity, patients
+from sitesig.pipeline import folds, heterogeneity, patients, sources
 from sitesig_dagster.assets.factory import Step
 
 STEPS = (
     Step(
-        {"clinical_sources": "The cohort's clinical files by content, and the names in its slide folder."},
-        patients.observe_sources,
+        {"clinical_sources": "The cohort's tables and snapshots of TCGA's services, and its list of slides."},
+        sources.observe_sources,
     ),
     Step(
         {"patients": "Patients with their sites, slides and labels, and the reason for each one left out."},

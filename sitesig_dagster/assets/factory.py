@@ -8,6 +8,7 @@ import dagster as dg
 
 from sitesig.lake.records import Record
 from sitesig.pipeline.fan_out import Attempts, Batch, FanOut
+from sitesig.pipeline.progress import Listener, listening
 from sitesig.pipeline.scope import Scope
 from sitesig_dagster.assets.metadata import piece_counts, result_metadata, schema_metadata
 from sitesig_dagster.resources.study import StudyResource
@@ -70,7 +71,7 @@ def _fan_out_graph(step: Step, fan_out: FanOut, shared: dict[str, Any]) -> dg.As
     )
     def plan(context: dg.OpExecutionContext, study: StudyResource) -> Iterator[dg.DynamicOutput]:
         """Emit the work that the lake does not hold yet, in batches."""
-        with _scope(step, context, study) as scope:
+        with _scope(step, context, study) as scope, listening(Listener(context.log.info)):
             batches = fan_out.missing_batches(scope)
         for index, batch in enumerate(batches):
             yield dg.DynamicOutput(batch, mapping_key=f"{index:05d}", metadata={"tasks": len(batch.tasks)})

@@ -1,6 +1,6 @@
 """The answers, per cohort and for the whole study."""
 
-from sitesig.pipeline import report, site_prediction, summary, verdicts
+from sitesig.pipeline import changes, report, site_prediction, summary, verdicts
 from sitesig_dagster.assets.factory import Step
 
 STEPS = (
@@ -13,6 +13,13 @@ STEPS = (
         {"outcome_bias": "For each outcome, how much accuracy survives at unseen sites, and the verdict."},
         verdicts.JUDGE_OUTCOMES,
         after=["predictions"],
+    ),
+    Step(
+        {
+            "cohort_changes": "The patients, labels, slides and verdicts that came, went or changed."
+        },
+        changes.track_changes,
+        after=["outcome_bias"],
     ),
     Step(
         {"study_summary": "The fall in AUROC across outcomes and cohorts, and which cohorts are missing."},

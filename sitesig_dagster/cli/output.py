@@ -73,7 +73,7 @@ def progress_bars() -> Iterator[None]:
     if not bars.disable:
         bars.start()
     try:
-        with progress.listening(show):
+        with progress.listening(progress.Listener(say, show)):
             yield
     finally:
         if not bars.disable:

@@ -96,10 +96,11 @@ def _print_verdicts(verdicts: list[dict[str, Any]]) -> None:
 
 
 def _preview(study: "Study", assets: Sequence[str], cohorts: Sequence[str], *, as_json: bool) -> None:
-    from sitesig_dagster.cli.output import print_json, print_table
+    from sitesig_dagster.cli.output import print_json, print_table, progress_bars
     from sitesig_dagster.preview import preview_study
 
-    rows = preview_study(study, assets=assets, cohorts=cohorts)
+    with progress_bars():
+        rows = preview_study(study, assets=assets, cohorts=cohorts)
     if as_json:
         print_json({"report": None, "computed": 0, "reused": 0, "outdated": rows})
     elif rows:

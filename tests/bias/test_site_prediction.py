@@ -14,7 +14,7 @@ def test_auroc_is_macro_one_versus_rest_per_fold():
     classes, folds = sorted(set(SITES)), np.arange(len(SITES)) % 3
     at_site = SITES[:, None] == classes
     scores = at_site + np.random.default_rng(0).normal(size=at_site.shape)
-    found = assess_site_prediction(SITES, folds, scores, classes, 0)
+    found = assess_site_prediction(SITES, folds, scores, classes)
     assert found.auroc == pytest.approx(
         np.mean([roc_auc_score(at_site[folds == f], scores[folds == f]) for f in range(3)])
     )

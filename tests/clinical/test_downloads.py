@@ -63,11 +63,10 @@ def test_a_cut_download_resumes_and_an_error_page_does_not_cost_its_bytes(mock, 
 def test_a_wrong_checksum_is_named_and_stops_no_other_file(mock, downloader, files, tmp_path):
     mock.fail(files[3].id, "corrupt", "corrupt", "corrupt")
     with pytest.raises(RunError, match=f"(?s)1 of 24 .*{files[3].name} failed its MD5"):
-        downloader.fetch_all(files)
+        list(downloader.fetch_each(files))
     assert not files[3].path_in(tmp_path / "ours").exists()
     mock.requests.clear()
-    done = []
-    assert set(downloader.fetch_all(files, done.append)) == set(done) == set(files)
+    assert list(downloader.fetch_each(files)) == [file.path_in(tmp_path / "ours") for file in files]
     assert mock.requests == [(f"/gdc/data/{files[3].id}", None)]
 
 
@@ -117,9 +116,10 @@ def test_a_full_disk_names_the_file(downloader, files, monkeypatch):
 def test_only_our_own_downloads_are_discarded(mock, downloader, files, tmp_path):
     whole = put(files[0].path_in(tmp_path / "theirs"), mock.records.contents[files[0].id])
     damaged = put(files[1].path_in(tmp_path / "theirs"), bytes(files[1].size))
-    with downloader.borrowed(files[0]) as first, downloader.borrowed(files[1]) as second:
-        assert first == whole
-        assert files[1].matches(second)
+    paths = downloader.fetch_each(files[:2], discard=True)
+    assert next(paths) == whole
+    assert files[1].matches(second := next(paths))
+    assert list(paths) == []
     assert files[0].matches(whole)
     assert damaged.read_bytes() == bytes(files[1].size)
     assert not second.exists()
@@ -129,7 +129,7 @@ def test_only_our_own_downloads_are_discarded(mock, downloader, files, tmp_path)
 def test_the_plan_counts_what_is_left(downloader, files):
     downloader.fetch(files[0])
     plan = downloader.plan(files, discard=True)
-    assert (plan.files, plan.bytes, plan.peak_bytes) == (23, 23 * 200_000, 4 * 200_000)
+    assert (plan.files, plan.bytes, plan.peak_bytes) == (23, 23 * 200_000, 9 * 200_000)
     assert downloader.plan(files).peak_bytes == plan.bytes
 
 

@@ -1,9 +1,8 @@
 """Downloads that resume, and get their name only once size and MD5 have passed."""
 
 import shutil
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from threading import Event
@@ -14,6 +13,7 @@ from filelock import FileLock
 from sitesig.clinical.tcga.files import RemoteFile
 from sitesig.clinical.tcga.web import PassingFault, Web
 from sitesig.errors import RunError
+from sitesig.parallel import most_in_flight, stream_map
 
 _WHOLE_COPIES_TRIED = 3
 
@@ -37,7 +37,7 @@ class Downloader:
         """What is left to fetch, judged by sizes alone."""
         absent = [file for file in files if file.size not in map(_size, self._places(file))]
         sizes = sorted((max(file.size - _size(self._part(file)), 0) for file in absent), reverse=True)
-        at_once = sizes[: self._web.services.parallel_downloads] if discard else sizes
+        at_once = sizes[: most_in_flight(self._web.services.parallel_downloads)] if discard else sizes
         existing = next(path for path in (self._folder, *self._folder.absolute().parents) if path.exists())
         return DownloadPlan(len(absent), sum(sizes), sum(at_once), shutil.disk_usage(existing).free)
 
@@ -58,38 +58,32 @@ class Downloader:
             ) from error
         return ours
 
-    @contextmanager
-    def borrowed(self, file: RemoteFile) -> Iterator[Path]:
-        """`fetch`, then discard our own copy. If the block fails, the copy stays for the next run."""
-        yield self.fetch(file)
-        ours = file.path_in(self._folder)
-        if ours not in self._places(file)[:-1]:
-            ours.unlink(missing_ok=True)
+    def fetch_each(self, files: Sequence[RemoteFile], *, discard: bool = False) -> Iterator[Path | None]:
+        """Each file's path in order, fetched a few ahead in parallel.
 
-    def fetch_all(
-        self, files: Sequence[RemoteFile], on_done: Callable[[RemoteFile], None] = lambda file: None
-    ) -> dict[RemoteFile, Path]:
-        """In parallel. A file that fails does not stop the others, and is named at the end."""
-        paths, failures = {}, []
+        With `discard`, our own copy goes once the caller asks for the next; if the caller fails, it stays.
+        A file that fails gives None and does not stop the others; an error names it at the end.
+        """
+        failures = []
+
+        def attempt(file: RemoteFile) -> Path | None:
+            try:
+                return self.fetch(file)
+            except RunError as error:
+                failures.append(str(error))
+                return None
+
         self._stopped.clear()
-        pool = ThreadPoolExecutor(self._web.services.parallel_downloads)
-        try:
-            jobs = {pool.submit(self.fetch, file): file for file in files}
-            for job in as_completed(jobs):
-                try:
-                    paths[jobs[job]] = job.result()
-                except RunError as error:
-                    failures.append(str(error))
-                on_done(jobs[job])
-        except BaseException:
-            self._stopped.set()  # or Ctrl-C would wait for gigabytes
-            raise
-        finally:
-            pool.shutdown(cancel_futures=True)
+        threads = self._web.services.parallel_downloads
+        # Without `stop`, Ctrl-C would wait for gigabytes.
+        with closing(stream_map(attempt, files, threads=threads, stop=self._stopped.set)) as paths:
+            for file, path in zip(files, paths, strict=True):
+                yield path
+                if discard and path and path not in self._places(file)[:-1]:
+                    path.unlink(missing_ok=True)
         if failures:
             first = "\n".join(sorted(failures)[:5])
             raise RunError(f"{len(failures)} of {len(files)} downloads failed.\n{first}")
-        return paths
 
     def _places(self, file: RemoteFile) -> list[Path]:
         """Where a copy may be, ours last."""

@@ -4,6 +4,7 @@ from sitesig.lake.schema import FLAG, INTEGER, NUMBER, TEXT, Column, Table
 from sitesig.lake.tables.columns import (
     EXCLUDED_REASON,
     FOLD,
+    GDC_FILE,
     OUTCOME,
     P_VALUE,
     PATIENT,
@@ -14,12 +15,23 @@ from sitesig.lake.tables.columns import (
     SLIDE,
 )
 
-_SOURCE = Column("source", TEXT, "The file's path from the study file")
+_SOURCE = Column("source", TEXT, "The file's path from the study file; for a GDC slide, its name")
 
 CLINICAL_SOURCES = Table(
-    "clinical_sources", "clinical_sources", "The clinical files that were read", (_SOURCE, SHA256)
+    "clinical_sources",
+    "clinical_sources",
+    "The clinical files that were read: the user's tables, and snapshots of what was fetched",
+    (
+        Column("kind", TEXT, "table, or what the snapshot holds"),
+        Column("source", TEXT, "A table's path from the study file; a snapshot's within the lake"),
+        SHA256,
+        Column("release", TEXT, "The service's release"),
+        Column("fetched", TEXT, "When, in UTC"),
+    ),
 )
-SLIDE_SOURCES = Table("slide_sources", "clinical_sources", "The files in the slide folder", (_SOURCE,))
+SLIDE_SOURCES = Table(
+    "slide_sources", "clinical_sources", "The files in the slide folder, or at the GDC", (_SOURCE, *GDC_FILE)
+)
 PATIENTS = Table("patients", "patients", "Every patient who has a site", (PATIENT, SITE))
 SITES = Table(
     "sites",

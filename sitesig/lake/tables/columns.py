@@ -11,6 +11,11 @@ SCHEME = Column("scheme", TEXT, "standard or preserved")
 FOLD = Column("fold", INTEGER, "The fold that is held out, from 1")
 LAKE_FILE = Column("file", TEXT, "A file's path within the lake")
 SHA256 = Column("sha256", TEXT, "The checksum of that file")
+GDC_FILE = (
+    Column("gdc_id", TEXT, "The file's UUID at the GDC; null for a file of the user's"),
+    Column("md5", TEXT, "Its MD5, as the GDC lists it"),
+    Column("bytes", INTEGER, "Its size"),
+)
 P_VALUE = Column("p_value", NUMBER, "Unadjusted p-value")
 Q_VALUE = Column("q_value", NUMBER, "p-value after Benjamini-Hochberg adjustment")
 EXCLUDED_REASON = Column("excluded_reason", TEXT, "Why it is left out; null if it is kept")

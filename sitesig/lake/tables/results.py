@@ -54,6 +54,19 @@ OUTCOME_BIAS = Table(
         Column("reason", TEXT, "The verdict in plain words"),
     ),
 )
+COHORT_CHANGES = Table(
+    "cohort_changes",
+    "cohort_changes",
+    "What came, went or changed when the cohort last differed from the run before",
+    (
+        Column("kind", TEXT, "patient, label, slide or verdict"),
+        Column("change", TEXT, "added, removed or changed"),
+        Column("name", TEXT, "The patient or slide; for a verdict, the condition"),
+        OUTCOME,
+        Column("before", TEXT, "The site, class, slide digest or verdict before"),
+        Column("after", TEXT, "The same, now"),
+    ),
+)
 STUDY_SUMMARY = Table(
     "study_summary",
     "study_summary",

@@ -4,6 +4,7 @@ from sitesig.lake.schema import INTEGER, NUMBER, TEXT, Column, Table
 from sitesig.lake.tables.columns import (
     CONDITION,
     EXCLUDED_REASON,
+    GDC_FILE,
     LAKE_FILE,
     P_VALUE,
     PATIENT,
@@ -13,7 +14,7 @@ from sitesig.lake.tables.columns import (
     SLIDE,
 )
 
-_SOURCE = Column("source", TEXT, "The slide's path from the study file")
+_SOURCE = Column("source", TEXT, "The slide's path from the study file; for a GDC slide, its name")
 _STATISTIC = Column("statistic", TEXT, "A first-order or Haralick statistic")
 _TILES = Column("tiles", INTEGER, "Tiles kept")
 
@@ -26,8 +27,8 @@ SLIDE_MANIFEST = Table(
         PATIENT,
         SITE,
         _SOURCE,
-        Column("digest", TEXT, "SHA-256 of the file; of its files' checksums, if it has several"),
-        Column("bytes", INTEGER, "Its size"),
+        Column("digest", TEXT, "SHA-256 of the file, or of its files' checksums; for a GDC slide, UUID:MD5"),
+        *GDC_FILE,
         Column("mpp", NUMBER, "µm per pixel, from the table"),
         Column("regions", TEXT, "The outline's path from the study file"),
         Column("regions_digest", TEXT, "SHA-256 of the outline"),

@@ -10,6 +10,11 @@ cohorts:
     # mpp: 0.25                   # µm per pixel, for slides that state none or an implausible one
     outcomes: [er_status]         # columns with one value per patient
     # slide_outcomes: [tumour]    # columns that may differ between a patient's slides
+  # brca:                         # or let TCGA supply slides, sites and labels
+  #   gdc: [TCGA-BRCA]
+  #   outcomes: [er_status, ancestry, TP53]
+  #   patients_per_site: 10       # for a first look
+  #   downloads: discard          # keep only each slide's tiles
 
 # title: Site audit
 # lake: data_lake                 # where all that is computed goes

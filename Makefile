@@ -1,0 +1,34 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python
+
+.PHONY: setup demo test lint bench lock
+
+setup: .venv/installed
+
+# requirements.txt is complete, so --no-deps is safe. It keeps StainTools from pulling in the desktop
+# OpenCV, which needs libGL and overwrites the headless one.
+.venv/installed: requirements.txt pyproject.toml
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet "$$(grep '^uv==' requirements.txt)"
+	$(INSTALL) --no-deps --compile-bytecode -r requirements.txt -e .
+	touch $@
+
+demo: setup
+	$(BIN)/sitesig demo demo
+
+test: setup
+	$(BIN)/pytest -n 2 --dist loadscope
+
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: setup
+	$(BIN)/python -m benchmarks.images
+
+lock: setup
+	$(BIN)/uv pip compile pyproject.toml --all-extras --universal --python-version 3.11 --quiet \
+		--no-header --no-annotate --no-emit-package opencv-python -o requirements.txt

@@ -1,0 +1,75 @@
+"""Exactly what depends on a change is computed again."""
+
+import shutil
+
+import duckdb
+import pandas as pd
+
+from sitesig.study.file import load_study
+from sitesig.synthetic.demo import write_demo
+from sitesig_dagster.preview import preview_study
+from tests.studies import edit_study, edit_table, run, sql, work_done, write_onnx_encoder
+
+HEAVY = ("visit_slide", "measure_slide", "embed_slide", "fit_heads", "weigh_evidence")
+
+
+def computed_by_next_run(study):
+    before = {operation: work_done(study, operation) for operation in HEAVY}
+    run(study)
+    return [len(work_done(study, operation) - before[operation]) for operation in HEAVY]
+
+
+def flip_first_noise_label(table):
+    table.loc[0, "noise"] = {"yes": "no", "no": "yes"}[table.loc[0, "noise"]]
+    return table
+
+
+def test_a_second_run_computes_nothing_even_after_the_study_has_moved(study):
+    assert preview_study(load_study(study)) == []
+    outcome = run(study)
+    assert outcome.computed == 0
+    assert outcome.reused > 36 * 4
+
+
+def test_a_changed_label_refits_only_that_outcome_while_a_reader_is_open(study):
+    edit_table(study, flip_first_noise_label)
+    with duckdb.connect(study.parent / "data_lake/catalog.duckdb", read_only=True) as reader:
+        assert computed_by_next_run(study) == [0, 0, 0, 2, 2]
+        assert reader.sql("SELECT count(*) FROM patients").fetchall() == [(36,)]
+
+
+def test_reordered_rows_change_no_result(study):
+    edit_table(study, lambda table: table[::-1])
+    assert computed_by_next_run(study) == [0, 0, 0, 0, 0]
+
+
+def test_a_slide_replaced_under_its_name_is_the_only_one_tiled_again(study, tmp_path):
+    write_demo(tmp_path / "other", seed=1, sites=1, site_size=1)
+    shutil.copy2(tmp_path / "other/slides/P001.svs", study.parent / "slides/P005.svs")
+    assert preview_study(load_study(study))[0]["asset"] == "slide_manifest"
+    assert computed_by_next_run(study)[:3] == [1, 1, 2]
+
+
+def test_new_weights_under_the_same_name_embed_again_but_tile_nothing(study):
+    write_onnx_encoder(study.parent / "encoder.onnx", seed=1)
+    assert computed_by_next_run(study)[:3] == [0, 0, 72]
+
+
+def test_a_damaged_lake_file_is_computed_again_to_the_same_result(study):
+    before = sql(study, "FROM outcome_bias")
+    (study.parent / "data_lake" / sql(study, "FROM tile_files").file[3]).write_bytes(b"damaged")
+    (study.parent / "data_lake/catalog.duckdb").write_bytes(b"damaged")
+    assert computed_by_next_run(study) == [1, 0, 0, 0, 0]
+    pd.testing.assert_frame_equal(sql(study, "FROM outcome_bias"), before)
+
+
+def test_a_cohort_that_shrinks_has_exactly_its_new_rows_and_the_old_report_stays(study):
+    [report] = (study.parent / "data_lake/files/bias_report").glob("*.html")
+    content = report.read_bytes()
+    edit_study(study, cohort={"slides": None, "outcomes": ["noise"]})
+    run(study)
+    assert sql(study, "FROM tiles").empty
+    assert sql(study, "SELECT DISTINCT outcome, verdict FROM outcome_bias").to_numpy().tolist() == [
+        ["noise", "not_assessable"]
+    ]
+    assert report.read_bytes() == content
