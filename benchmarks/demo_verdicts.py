@@ -30,7 +30,7 @@ def main() -> None:
 
 def _headline_only(path: Path) -> Study:
     """Verdicts are decided per condition, so the others need not be computed."""
-    path.write_text(path.read_text().replace("[none, macenko, grayscale]", "[none]"))
+    path.write_text(path.read_text().replace("[none, macenko, grayscale]", "[none]") + "corrections: []\n")
     return load_study(path)
 
 

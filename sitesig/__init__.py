@@ -6,6 +6,7 @@ from typing import Any
 # Imported on first use, so that `import sitesig` stays instant.
 _MODULE_OF = {
     "PreservedSiteKFold": "sitesig.folds.splitter",
+    "audit": "sitesig.pipeline.audit",
     "extract_tiles": "sitesig.slides.tiling",
     "image_statistics": "sitesig.slides.statistics",
     "load_encoder": "sitesig.models.encoders",

@@ -3,20 +3,13 @@
 import dagster as dg
 
 from sitesig.pipeline.checks import CHECKS
+from sitesig.pipeline.graph import STEPS, STEPS_OF_GROUP
 from sitesig.study.file import Study
-from sitesig_dagster.assets import clinical, images, models, results
 from sitesig_dagster.assets.factory import build_assets
 from sitesig_dagster.checks import build_check
 from sitesig_dagster.refresh import build_schedules, build_sensor
 from sitesig_dagster.resources.study import StudyResource
 
-STEPS_OF_GROUP = {
-    "clinical": clinical.STEPS,
-    "images": images.STEPS,
-    "models": models.STEPS,
-    "results": results.STEPS,
-}
-STEPS = [step for steps in STEPS_OF_GROUP.values() for step in steps]
 COHORT_ASSETS = [asset for step in STEPS if step.per_cohort for asset in step.assets]
 STUDY_ASSETS = [asset for step in STEPS if not step.per_cohort for asset in step.assets]
 COHORT_JOB, STUDY_JOB = "audit_cohort", "publish_results"

@@ -5,14 +5,13 @@ from dataclasses import dataclass, field
 
 import dagster as dg
 
-from sitesig.errors import InputError, RunError
-from sitesig.settings import suggest
+from sitesig.errors import RunError
+from sitesig.pipeline.graph import select_assets, select_cohorts
 from sitesig.study.file import Study
 from sitesig_dagster.assets.metadata import COMPUTED, REUSED
 from sitesig_dagster.definitions import (
     COHORT_ASSETS,
     COHORT_JOB,
-    STEPS,
     STUDY_ASSETS,
     STUDY_JOB,
     build_definitions,
@@ -32,32 +31,10 @@ class RunOutcome:
     failures: dict[str, int] = field(default_factory=dict)  # message -> exit code
 
 
-def select_assets(selection: Sequence[str]) -> set[str]:
-    """The selection with all that it needs upstream; everything, if it is empty."""
-    step_of = {asset: step for step in STEPS for asset in step.assets}
-    chosen: set[str] = set()
-    waiting = list(selection or step_of)
-    while waiting:
-        asset = waiting.pop()
-        if asset not in step_of:
-            raise InputError(f"There is no asset '{asset}'. {suggest(asset, step_of)}")
-        if asset not in chosen:
-            chosen.add(asset)
-            waiting += [*step_of[asset].assets, *step_of[asset].after]
-    # Whatever was made can then be queried.
-    return chosen | {"catalog"}
-
-
-def select_cohorts(study: Study, selection: Sequence[str]) -> list[str]:
-    for name in selection:
-        if name not in study.settings.cohorts:
-            raise InputError(f"{study.path} has no cohort '{name}'. {suggest(name, study.settings.cohorts)}")
-    return [name for name in study.settings.cohorts if name in selection or not selection]
-
-
 def run_study(study: Study, *, assets: Sequence[str] = (), cohorts: Sequence[str] = ()) -> RunOutcome:
     """Materialise the selection. A cohort that fails does not stop the others."""
-    chosen, names = select_assets(assets), select_cohorts(study, cohorts)
+    # With the catalog, whatever was made can be queried.
+    chosen, names = select_assets(assets) | {"catalog"}, select_cohorts(study, cohorts)
     definitions, outcome = build_definitions(study), RunOutcome()
     runs = [*((COHORT_JOB, COHORT_ASSETS, name) for name in names), (STUDY_JOB, STUDY_ASSETS, None)]
     with dg.DagsterInstance.from_config(str(dagster_home(study))) as instance:

@@ -38,7 +38,7 @@ def write_small_study(folder):
     """36 generated slides from 6 sites, with an encoder that loads in an instant."""
     path = write_demo(folder, seed=0, sites=6, site_size=6)
     write_onnx_encoder(folder / "encoder.onnx")
-    edit_study(path, model={"encoder": "encoder.onnx"}, conditions=["none", "hsv_light"])
+    edit_study(path, model={"encoder": "encoder.onnx"}, conditions=["none", "hsv_light"], corrections=[])
     return path
 
 
@@ -53,6 +53,7 @@ def write_tcga_study(folder, mock, **cohort):
         "tiles": {"px": 112, "um": 128, "max_per_slide": 2},
         "conditions": ["none"],
         "min_site_size": 5,
+        "corrections": [],
     }
     (folder / "study.yaml").write_text(yaml.safe_dump(settings))
     return folder / "study.yaml"

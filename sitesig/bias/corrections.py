@@ -1,17 +1,14 @@
 """Ways to take site out of features. Each is fitted on a training fold, and none is given any label."""
 
 from dataclasses import dataclass
-from typing import Literal, get_args
 
 import numpy as np
 
 from sitesig.bias.permutation import members
 from sitesig.errors import InputError
 from sitesig.models.heads import feature_moments, standardise
+from sitesig.models.settings import CORRECTIONS, Correction
 from sitesig.settings import suggest
-
-Correction = Literal["none", "combat", "remove_site_directions", "site_balanced"]
-CORRECTIONS: tuple[Correction, ...] = get_args(Correction)
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,9 @@
 """What helps: embeddings and corrections, compared by the site signal left and the biological signal kept."""
 
-from collections.abc import Mapping, Sequence
-
 import numpy as np
 import pandas as pd
 
-from sitesig.bias.corrections import CORRECTIONS, Correction, corrected
+from sitesig.bias.corrections import Correction, corrected
 from sitesig.bias.cross_validation import out_of_fold_scores, predict_sites
 from sitesig.bias.evidence import SCHEMES, assess_outcome
 from sitesig.bias.robustness import robustness_index
@@ -21,35 +19,21 @@ _OUTCOME_COLUMNS = (
 )
 
 
-def compare_mitigations(
-    units: pd.DataFrame,
-    embeddings: Mapping[str, np.ndarray],
-    *,
-    corrections: Sequence[Correction] = CORRECTIONS,
-    min_site_patients: int = 10,
-    seed: int = 0,
-) -> pd.DataFrame:
-    """A row for each embedding (a stain condition, an encoder) under each correction, best first.
+def rank_mitigations(table: pd.DataFrame) -> pd.DataFrame:
+    """Rows of `assess_mitigation`, best first, with their `rank`.
 
-    `units` is as for `assess_outcome`, with both kinds of fold, and each embedding is (N, D) in its order.
-    Rows are ranked by `auroc_within_site` less any `inflation`: the accuracy kept at unseen sites, less
+    They are ranked by `auroc_within_site` less any `inflation`: the accuracy kept at unseen sites, less
     what site still adds to the standard figure. The ranking describes this cohort and is not a test.
     """
-    rows = [
-        {"embedding": name, "correction": correction}
-        | _assess(units, features, correction, min_site_patients, seed)
-        for name, features in embeddings.items()
-        for correction in corrections
-    ]
-    table = pd.DataFrame(rows)
     merit = table["auroc_within_site"] - table["inflation"].clip(lower=0)
-    table.insert(0, "rank", merit.rank(method="min", ascending=False, na_option="bottom").astype(int))
-    return table.sort_values(["rank", "site_auroc"], kind="stable", ignore_index=True)
+    ranked = table.assign(rank=merit.rank(method="min", ascending=False, na_option="bottom").astype(int))
+    return ranked.sort_values(["rank", "site_auroc"], kind="stable", ignore_index=True)
 
 
-def _assess(
-    units: pd.DataFrame, features: np.ndarray, correction: Correction, min_site_patients: int, seed: int
+def assess_mitigation(
+    units: pd.DataFrame, features: np.ndarray, correction: Correction, seed: int = 0
 ) -> dict[str, float]:
+    """One embedding (N, D) under one correction. `units` has both kinds of fold."""
     classes = sorted(units["label"].unique())
     scores = {
         scheme: out_of_fold_scores(features, units, units[f"{scheme}_fold"], classes, correction=correction)
@@ -60,7 +44,6 @@ def _assess(
         features,
         units,
         k=units["standard_fold"].nunique(),
-        min_site_patients=min_site_patients,
         correction=correction,
         seed=seed,
     )

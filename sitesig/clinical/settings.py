@@ -79,3 +79,19 @@ class Outcome(Settings):
         if self.keep and self.drop:
             raise ValueError(f"outcome '{self.name}' has both 'keep' and 'drop'; give one")
         return self
+
+
+class Scores(Settings):
+    """Columns of out-of-fold scores from the user's own model, by the kind of folds that it used."""
+
+    standard: Name | None = None
+    preserved: Name | None = None
+    positive: Name | None = None  # the class that a high score means
+
+    @property
+    def columns(self) -> dict[str, str]:
+        return {
+            scheme: name
+            for scheme, name in (("standard", self.standard), ("preserved", self.preserved))
+            if name
+        }

@@ -58,7 +58,9 @@ def _as_array(values: pd.Series, kind: pa.DataType) -> pa.Array:
 
 def read_frame(path: Path, columns: list[str] | None = None) -> pd.DataFrame:
     with pq.ParquetFile(path) as file:
-        return file.read(columns).to_pandas()
+        frame = file.read(columns).to_pandas()
+    # pandas cannot merge two empty columns of Arrow text, which is how it holds `str`.
+    return frame if len(frame) else frame.astype(dict.fromkeys(frame.select_dtypes("str"), object))
 
 
 def count_rows(path: Path) -> int:

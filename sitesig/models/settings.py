@@ -1,10 +1,12 @@
 """The `model:` block of a study."""
 
-from typing import Literal
+from typing import Literal, get_args
 
 from sitesig.settings import Settings
 
 Precision = Literal["float32", "bfloat16"]
+Correction = Literal["none", "combat", "remove_site_directions", "site_balanced"]
+CORRECTIONS: tuple[Correction, ...] = get_args(Correction)
 PixelScale = Literal["raw", "unit", "symmetric", "imagenet"]
 
 

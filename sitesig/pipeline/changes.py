@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 
-import numpy as np
 import pandas as pd
 
 from sitesig.lake.fingerprint import Work
@@ -56,15 +55,20 @@ def _previous_state(scope: Scope, now: State) -> State:
 def _compare(scope: Scope, kind: str, before: StoredFile, after: StoredFile) -> pd.DataFrame:
     _, names, value = _TRACKED[kind]
 
-    def values(file: StoredFile, heading: str) -> pd.DataFrame:
-        rows = read_frame(scope.path(file))
-        name = rows[names[0]].fillna(rows[names[-1]])
-        named = pd.DataFrame(
-            {"name": name, "outcome": rows.get("outcome"), heading: rows[value]}, dtype="str"
-        )
-        return named.dropna(subset=heading)
+    def values(file: StoredFile) -> dict[tuple[str, str], str]:
+        rows = read_frame(scope.path(file)).dropna(subset=value)
+        outcomes = rows.get("outcome", [""] * len(rows))
+        keys = zip(rows[names[0]].fillna(rows[names[-1]]), outcomes, strict=True)
+        return dict(zip(keys, rows[value], strict=True))
 
-    both = values(before, "before").merge(values(after, "after"), how="outer", on=["name", "outcome"])
-    both = both[both["before"] != both["after"]]
-    change = np.select([both["before"].isna(), both["after"].isna()], ["added", "removed"], "changed")
-    return both.assign(kind=kind, change=change)
+    old, new = values(before), values(after)
+    rows = [
+        (kind, _change(key in old, key in new), key[0], key[1] or None, old.get(key), new.get(key))
+        for key in sorted(old.keys() | new.keys())
+        if old.get(key) != new.get(key)
+    ]
+    return pd.DataFrame(rows, columns=COHORT_CHANGES.column_names)
+
+
+def _change(was_there: bool, is_there: bool) -> str:
+    return "changed" if was_there and is_there else "removed" if was_there else "added"

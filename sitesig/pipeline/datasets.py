@@ -53,8 +53,9 @@ class _Embeddings:
     def by_patient(self) -> pd.DataFrame:
         """The mean over all of a patient's tiles."""
         tiles, patients = self._slides["tiles"].to_numpy(), self._slides["patient"].to_numpy()
-        totals = self.by_slide.mul(tiles, axis=0).groupby(patients).sum()
-        return totals.div(pd.Series(tiles).groupby(patients).sum(), axis=0)
+        # Users' features may have gaps, which count for nothing.
+        weights = self.by_slide.notna().mul(tiles, axis=0)
+        return (self.by_slide * weights).groupby(patients).sum() / weights.groupby(patients).sum()
 
 
 class Datasets:

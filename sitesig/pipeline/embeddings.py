@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import groupby, product
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -12,8 +12,10 @@ from sitesig.errors import InputError
 from sitesig.lake.fingerprint import Work
 from sitesig.lake.records import Record, StoredFile
 from sitesig.lake.schema import Table
-from sitesig.lake.tables.models import EMBEDDING_FILES, ENCODER, SLIDE_EMBEDDINGS
+from sitesig.lake.tables.clinical import PATIENT_SLIDES
+from sitesig.lake.tables.models import EMBEDDING_FILES, ENCODER, SLIDE_EMBEDDINGS, USER_FEATURES
 from sitesig.lake.tables.slides import STAIN_NORMALIZERS, TILE_FILES
+from sitesig.models.settings import ModelSettings
 from sitesig.parallel import stream_map
 from sitesig.pipeline.checks import SLIDES_ACCOUNTED_FOR
 from sitesig.pipeline.encoder import open_encoder, pin_encoder
@@ -23,6 +25,7 @@ from sitesig.pipeline.stains import condition_of, condition_settings, slide_samp
 from sitesig.stain.names import AUGMENTATIONS
 
 if TYPE_CHECKING:
+    from sitesig.models.encoders import Encoder
     from sitesig.stain.conditions import Condition
 
 _EMBEDDINGS, _MEAN = "embeddings.npy", "mean.npy"
@@ -37,31 +40,29 @@ class _Chunk:
     start: int
 
 
+def _models(scope: Scope) -> dict[str | None, ModelSettings]:
+    """The study's encoder, under None, and those that it is compared with."""
+    return {None: scope.settings.model, **scope.settings.other_encoders}
+
+
 def _plan(scope: Scope) -> list[Task]:
     SLIDES_ACCOUNTED_FOR.enforce(scope)
-    slides, settings = scope.frame(TILE_FILES), scope.settings
+    slides, tasks = scope.frame(TILE_FILES), []
     if slides.empty:
         return []
-    pinned = pin_encoder(scope)
-    encoder = {
-        "precision": pinned.facts["precision"],
-        "pixels": settings.model.pixels,
-        "version": pinned.version,
-    }
-    conditions = [
-        {**one, "encoder": encoder, "seed": settings.seed if one["condition"] in AUGMENTATIONS else 0}
-        for one in condition_settings(scope)
-    ]
-    seconds_per_tile = settings.tiles.px**2 / _PIXELS_PER_SECOND
-    return [
-        Task(
-            Work("embed_slide", 1, {"tiles": slide.sha256, "weights": pinned.facts["weights"]}, condition),
-            {"file": slide.file, "slide": slide.slide, "patient": slide.patient, "tiles": slide.tiles},
-            slide.tiles * seconds_per_tile,
-        )
-        for slide in slides.itertuples()
-        for condition in conditions
-    ]
+    conditions, seed = condition_settings(scope), scope.settings.seed
+    seconds_per_tile = scope.settings.tiles.px**2 / _PIXELS_PER_SECOND
+    for other, model in _models(scope).items():
+        pinned = pin_encoder(scope, model)
+        encoder = {"precision": pinned.facts["precision"], "pixels": model.pixels, "version": pinned.version}
+        for slide, one in product(slides.itertuples(), conditions[:1] if other else conditions):
+            settings = {**one, "encoder": encoder, "seed": seed if one["condition"] in AUGMENTATIONS else 0}
+            work = Work(
+                "embed_slide", 1, {"tiles": slide.sha256, "weights": pinned.facts["weights"]}, settings
+            )
+            arguments = {"condition": other or one["condition"], "other_encoder": other, **slide._asdict()}
+            tasks.append(Task(work, arguments, slide.tiles * seconds_per_tile))
+    return tasks
 
 
 def _chunks(scope: Scope, tasks: Sequence[Task], size: int) -> Iterator[_Chunk]:
@@ -75,8 +76,11 @@ def _chunks(scope: Scope, tasks: Sequence[Task], size: int) -> Iterator[_Chunk]:
 
 
 def _compute(scope: Scope, tasks: Sequence[Task]) -> Iterator[None]:
-    encoder = open_encoder(scope, pin_encoder(scope))
+    for other, run in groupby(tasks, lambda task: task.arguments["other_encoder"]):
+        yield from _embed(scope, open_encoder(scope, pin_encoder(scope, _models(scope)[other])), list(run))
 
+
+def _embed(scope: Scope, encoder: "Encoder", tasks: Sequence[Task]) -> Iterator[None]:
     def embed(chunk: _Chunk) -> tuple[Task, np.ndarray, int]:
         work = chunk.task.work
         # A seed per tile keeps an augmentation the same whatever the device's batch size.
@@ -106,7 +110,10 @@ def _compute(scope: Scope, tasks: Sequence[Task]) -> Iterator[None]:
 
 
 def _collect(scope: Scope, finished: list[Finished]) -> Record:
-    pinned = [pin_encoder(scope)] if finished else []
+    if scope.cohort.features:
+        reads = [USER_FEATURES, PATIENT_SLIDES]
+        return scope.derive("adopt_features", 1, lambda: _adopt_features(scope), reads=reads)
+    pinned = [pin_encoder(scope, model) for model in _models(scope).values()] if finished else []
 
     def make() -> dict[Table, pd.DataFrame]:
         rows = pd.DataFrame([_describe(scope, one) for one in finished])
@@ -114,7 +121,22 @@ def _collect(scope: Scope, finished: list[Finished]) -> Record:
         return {ENCODER: pd.DataFrame(encoder), EMBEDDING_FILES: rows, SLIDE_EMBEDDINGS: rows}
 
     records = [*pinned, *(one.stored() for one in finished)]
-    return scope.derive("collect_embeddings", 1, make, reads=[TILE_FILES, STAIN_NORMALIZERS], records=records)
+    return scope.derive(
+        "collect_embeddings",
+        1,
+        make,
+        reads=[TILE_FILES, STAIN_NORMALIZERS],
+        records=records,
+        settings={"conditions": scope.conditions},
+    )
+
+
+def _adopt_features(scope: Scope) -> dict[Table, pd.DataFrame]:
+    slides = scope.frame(PATIENT_SLIDES)
+    owners = slides.loc[slides["excluded_reason"].isna(), ["slide", "patient"]]
+    rows = scope.frame(USER_FEATURES).drop(columns="patient").merge(owners, on="slide")
+    in_order = pd.concat(part.sort_values("slide") for _, part in rows.groupby("condition", sort=False))
+    return {ENCODER: pd.DataFrame(), EMBEDDING_FILES: pd.DataFrame(), SLIDE_EMBEDDINGS: in_order}
 
 
 def _describe(scope: Scope, finished: Finished) -> dict[str, object]:
@@ -122,7 +144,6 @@ def _describe(scope: Scope, finished: Finished) -> dict[str, object]:
     return {
         **finished.task.arguments,
         **record.facts,
-        "condition": record.settings["condition"],
         "file": record.files[_EMBEDDINGS].path,
         "sha256": record.files[_EMBEDDINGS].sha256,
         "embedding": np.load(scope.path(record.files[_MEAN])),

@@ -6,6 +6,7 @@ from sitesig.lake.fingerprint import Work, digest_value
 from sitesig.lake.records import Record
 from sitesig.lake.store import Draft
 from sitesig.models.runtime import fastest_precision, import_keras, import_openvino
+from sitesig.models.settings import ModelSettings
 from sitesig.models.sources import HUB_PREFIX, fetch, source_files
 from sitesig.pipeline.scope import Scope
 
@@ -15,9 +16,8 @@ if TYPE_CHECKING:
 _KERAS, _GRAPH, _WEIGHTS = "network.keras", "network.xml", "network.bin"
 
 
-def pin_encoder(scope: Scope) -> Record:
+def pin_encoder(scope: Scope, model: ModelSettings) -> Record:
     """The stored network, whose facts are its `weights` digest and its `precision`."""
-    model = scope.settings.model
     on_hub = model.encoder.startswith(HUB_PREFIX)
     name = model.encoder if on_hub else str(scope.study.locate(model.encoder))
 

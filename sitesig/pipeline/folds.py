@@ -10,6 +10,7 @@ from sitesig.lake.records import Record
 from sitesig.lake.schema import Table, read_frame
 from sitesig.lake.store import Draft
 from sitesig.lake.tables.clinical import FOLD_ASSIGNMENTS, FOLD_QUALITY, LABELS, PATIENTS
+from sitesig.lake.tables.models import GIVEN_SCORES
 from sitesig.pipeline.patients import in_large_sites, with_slides
 from sitesig.pipeline.scope import Scope
 from sitesig.study.settings import SITE
@@ -31,13 +32,16 @@ def labelled_units(scope: Scope) -> dict[str, pd.DataFrame]:
 
 def assign_folds(scope: Scope) -> Record:
     k, seed = scope.settings.folds, scope.settings.seed
+    given = scope.frame(GIVEN_SCORES, columns=["patient", "scheme", "fold"]).drop_duplicates()
     records = []
     for outcome, units in labelled_units(scope).items():
-        work = Work(
-            "split", 1, {"labels": digest_rows(units)}, {"outcome": outcome, "folds": k, "seed": seed}
-        )
-        split = _split_sites if outcome == SITE else _split_outcome
-        records.append(scope.once(work, partial(split, outcome, units, k, seed)))
+        inputs, settings = {"labels": digest_rows(units)}, {"outcome": outcome, "folds": k, "seed": seed}
+        if outcome == SITE:
+            split = partial(_split_sites, units, k, seed)
+        else:
+            inputs["given folds"] = digest_rows(given)
+            split = partial(_split_outcome, outcome, units, given, k, seed)
+        records.append(scope.once(Work("split", 1, inputs, settings), split))
 
     def gather() -> dict[Table, pd.DataFrame]:
         files = [scope.path(record.files[FOLD_ASSIGNMENTS.file_name]) for record in records]
@@ -49,11 +53,18 @@ def assign_folds(scope: Scope) -> Record:
     return scope.derive("fold_assignments", 1, gather, records=records)
 
 
-def _split_outcome(outcome: str, units: pd.DataFrame, k: int, seed: int, draft: Draft) -> None:
-    from sitesig.folds.plan import plan_folds
+def _split_outcome(
+    outcome: str, units: pd.DataFrame, given: pd.DataFrame, k: int, seed: int, draft: Draft
+) -> None:
+    """Folds that come with the user's scores take the place of ours."""
+    from sitesig.folds.plan import FoldPlan, plan_folds
 
-    plan = plan_folds(units, k, seed)
-    FOLD_ASSIGNMENTS.write(plan.assignments.assign(outcome=outcome), draft.file(FOLD_ASSIGNMENTS.file_name))
+    stated = given.dropna()
+    plan = FoldPlan(stated) if len(stated) == len(given) > 0 else plan_folds(units, k, seed)
+    rows = plan.assignments
+    if len(given) and not plan.reason:
+        rows = pd.concat([stated, rows[rows["scheme"].isin(given.loc[given["fold"].isna(), "scheme"])]])
+    FOLD_ASSIGNMENTS.write(rows.assign(outcome=outcome), draft.file(FOLD_ASSIGNMENTS.file_name))
     draft.facts = {
         "outcome": outcome,
         "objective": plan.objective,
@@ -65,13 +76,13 @@ def _split_outcome(outcome: str, units: pd.DataFrame, k: int, seed: int, draft: 
     }
 
 
-def _split_sites(outcome: str, units: pd.DataFrame, k: int, seed: int, draft: Draft) -> None:
+def _split_sites(units: pd.DataFrame, k: int, seed: int, draft: Draft) -> None:
     from sitesig.folds.standard import standard_folds
 
     rows = pd.DataFrame()
     if units["site"].nunique() > 1:
         folds = standard_folds(units, k, seed)
         rows = pd.DataFrame(
-            {"outcome": outcome, "scheme": "standard", "patient": folds.index, "fold": folds.array}
+            {"outcome": SITE, "scheme": "standard", "patient": folds.index, "fold": folds.array}
         )
     FOLD_ASSIGNMENTS.write(rows, draft.file(FOLD_ASSIGNMENTS.file_name))

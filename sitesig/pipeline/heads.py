@@ -7,8 +7,8 @@ import pandas as pd
 from sitesig.lake.fingerprint import Work, digest_value
 from sitesig.lake.records import Record, StoredFile
 from sitesig.lake.schema import Table
-from sitesig.lake.tables.clinical import FOLD_ASSIGNMENTS
-from sitesig.lake.tables.models import MODEL_CHECKPOINTS, PREDICTIONS, SLIDE_EMBEDDINGS
+from sitesig.lake.tables.clinical import FOLD_ASSIGNMENTS, LABELS
+from sitesig.lake.tables.models import GIVEN_SCORES, MODEL_CHECKPOINTS, PREDICTIONS, SLIDE_EMBEDDINGS
 from sitesig.models.heads import RidgeHead, fit_head
 from sitesig.pipeline.datasets import Dataset, Datasets
 from sitesig.pipeline.fan_out import FanOut, Finished, Task
@@ -64,6 +64,9 @@ FIT_HEADS = FanOut("fitting heads", _plan, _compute, _collect)
 
 def predict(scope: Scope) -> Record:
     datasets = Datasets(scope)
+    if scope.cohort.scores.columns:
+        reads = [GIVEN_SCORES, FOLD_ASSIGNMENTS, LABELS, MODEL_CHECKPOINTS]
+        return scope.derive("adopt_scores", 1, lambda: {PREDICTIONS: _given_scores(scope)}, reads=reads)
 
     def make() -> dict[Table, pd.DataFrame]:
         parts = []
@@ -75,6 +78,12 @@ def predict(scope: Scope) -> Record:
 
     inputs = {"datasets": digest_value([datasets.digests(*pair) for pair in datasets.pairs])}
     return scope.derive("predictions", 1, make, reads=[MODEL_CHECKPOINTS], inputs=inputs)
+
+
+def _given_scores(scope: Scope) -> pd.DataFrame:
+    folds = scope.frame(FOLD_ASSIGNMENTS).merge(scope.frame(LABELS), on=["outcome", "patient"])
+    scores = scope.frame(GIVEN_SCORES).drop(columns="fold")
+    return scores.merge(folds, on=["patient", "slide", "scheme"]).assign(condition=scope.conditions[0])
 
 
 def _score(scope: Scope, data: Dataset, checkpoints: pd.DataFrame) -> pd.DataFrame:

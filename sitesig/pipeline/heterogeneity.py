@@ -21,6 +21,7 @@ def compare_outcomes(scope: Scope) -> Record:
         units = in_large_sites(scope, with_slides(scope, scope.frame(LABELS)))
         slides = with_slides(scope, scope.frame(PATIENT_SLIDES))
         if count == "slides" and len(slides):
+            units = units[units["patient"].isin(slides["patient"])]
             repeats = units["patient"].map(slides.groupby("patient").size()).where(units["slide"].isna(), 1)
             units = units.loc[units.index.repeat(repeats.astype(int))]
         units = units.rename(columns={"outcome": "variable"}).reset_index(drop=True)

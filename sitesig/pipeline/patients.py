@@ -17,26 +17,41 @@ from sitesig.lake.tables.clinical import (
     SITES,
     SLIDE_SOURCES,
 )
+from sitesig.lake.tables.models import GIVEN_SCORES, USER_FEATURES
 from sitesig.pipeline.scope import Scope
 from sitesig.pipeline.slide_matching import match_slides
 from sitesig.pipeline.sources import USERS_TABLE
+from sitesig.pipeline.user_features import match_features
 from sitesig.slides.files import slide_name
 
 if TYPE_CHECKING:
     from sitesig.clinical.cohort import ClinicalCohort
 
-_COHORT_KEYS = ("columns", "outcomes", "slide_outcomes", "slides", "from_tcga", "patients_per_site")
+_COHORT_KEYS = (
+    "columns",
+    "patient_columns",
+    "slide_outcomes",
+    "scores",
+    "slides",
+    "from_tcga",
+    "patients_per_site",
+)
 
 
 def build_patients(scope: Scope) -> Record:
     settings = {key: getattr(scope.cohort, key) for key in _COHORT_KEYS}
     settings |= {"min_site_size": scope.settings.min_site_size, "seed": scope.settings.seed}
     return scope.derive(
-        "patients", 1, lambda: _assemble(scope), reads=[CLINICAL_SOURCES, SLIDE_SOURCES], settings=settings
+        "patients",
+        1,
+        lambda: _assemble(scope),
+        reads=[CLINICAL_SOURCES, SLIDE_SOURCES, USER_FEATURES],
+        settings=settings,
     )
 
 
-def _read_sources(scope: Scope) -> "ClinicalCohort":
+def _read_sources(scope: Scope) -> tuple["ClinicalCohort", pd.DataFrame]:
+    """The cohort, and the user's own scores if it has any."""
     from sitesig.clinical.cohort import assemble_cohort
     from sitesig.clinical.sampling import sample_per_site
     from sitesig.pipeline.tcga import read_snapshots
@@ -48,17 +63,27 @@ def _read_sources(scope: Scope) -> "ClinicalCohort":
         clinical = read_snapshots(scope, sources.drop(own.index), paths)
     else:
         clinical = assemble_cohort(
-            paths, columns=cohort.columns, outcomes=cohort.outcomes, slide_outcomes=cohort.slide_outcomes
+            paths,
+            columns=cohort.columns,
+            outcomes=cohort.patient_columns,
+            slide_outcomes=cohort.slide_outcomes,
+        )
+    if cohort.patients_per_site:
+        clinical = sample_per_site(clinical, cohort.patients_per_site, scope.settings.seed)
+    scores = pd.DataFrame()
+    if cohort.scores.columns:
+        from sitesig.clinical.scores import with_scores
+
+        clinical, scores = with_scores(
+            clinical, paths, cohort.columns, cohort.scores, cohort.outcome_names[0]
         )
     for path, digest in zip(paths, own["sha256"], strict=True):
         scope.require_unchanged(path, digest)
-    if cohort.patients_per_site:
-        return sample_per_site(clinical, cohort.patients_per_site, scope.settings.seed)
-    return clinical
+    return clinical, scores
 
 
 def _assemble(scope: Scope) -> dict[Table, pd.DataFrame]:
-    clinical = _read_sources(scope)
+    clinical, scores = _read_sources(scope)
     patients, exclusions = clinical.patients, clinical.exclusions
     slides = _find_slides(scope, clinical.slides, patients).merge(patients, on="patient", how="left")
     left_out = slides["site"].isna() & slides["excluded_reason"].isna()
@@ -66,17 +91,23 @@ def _assemble(scope: Scope) -> dict[Table, pd.DataFrame]:
     usable = slides[slides["excluded_reason"].isna()]
 
     labels = clinical.labels.merge(patients, on="patient")
-    if scope.cohort.has_slides:
+    if scope.cohort.has_slides or scope.cohort.features:
         name_of = slides.dropna(subset="listed_as").set_index("listed_as")["slide"]
-        labels["slide"] = labels["slide"].map(name_of).astype("str")
+        labels["slide"] = labels["slide"].map(name_of).fillna(labels["slide"]).astype("str")
         without = patients[~patients["patient"].isin(usable["patient"])]
-        exclusions = pd.concat([exclusions, without.assign(reason="has no slide file")])
+        exclusions = pd.concat(
+            [
+                exclusions,
+                without.assign(reason=f"has no {'features' if scope.cohort.features else 'slide file'}"),
+            ]
+        )
     return {
         PATIENTS: patients,
         PATIENT_SLIDES: slides,
         SITES: _count_sites(patients, usable, scope.settings.min_site_size),
         LABELS: labels.sort_values(["outcome", "patient", "slide"]),
         EXCLUSIONS: exclusions,
+        GIVEN_SCORES: scores,
     }
 
 
@@ -85,6 +116,8 @@ def _find_slides(scope: Scope, listed: pd.DataFrame, patients: pd.DataFrame) -> 
         files = listed["slide"]
         names = files.map(lambda file: slide_name(Path(file)))
         return listed.assign(slide=names, listed_as=files, source=files, excluded_reason=None)
+    if scope.cohort.features:
+        return match_features(scope, listed, list(patients["patient"]))
     if not scope.cohort.slides:
         return listed.assign(source=None, excluded_reason=None)
     folder = scope.study.locate(scope.cohort.slides)
@@ -115,9 +148,9 @@ def in_large_sites(scope: Scope, rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def with_slides(scope: Scope, rows: pd.DataFrame) -> pd.DataFrame:
-    """The rows, of patients or of slides, that have a slide; all of them if the cohort names no slides."""
+    """The rows, of patients or of slides, that have a slide; all of them if the cohort has none."""
     slides = scope.frame(PATIENT_SLIDES)
-    if slides.empty:
+    if not (scope.cohort.has_slides or scope.cohort.features):
         return rows
     usable = slides[slides["excluded_reason"].isna()]
     has_slide = rows["patient"].isin(usable["patient"])

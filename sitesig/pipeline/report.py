@@ -13,7 +13,7 @@ from sitesig.lake.fingerprint import Work, digest_file, digest_value, plain
 from sitesig.lake.records import Record, StoredFile, library_versions
 from sitesig.lake.store import Draft
 from sitesig.lake.tables import TABLES
-from sitesig.lake.tables.models import PREDICTIONS, SLIDE_EMBEDDINGS
+from sitesig.lake.tables.models import GIVEN_SCORES, PREDICTIONS, SLIDE_EMBEDDINGS, USER_FEATURES
 from sitesig.lake.tables.results import COHORT_STATUS, OUTCOME_BIAS, STUDY_SUMMARY
 from sitesig.lake.tables.slides import TILES
 from sitesig.pipeline.checks import CHECKS
@@ -25,7 +25,7 @@ from sitesig.study.file import Study
 REPORT_FILE = "report.html"
 _ASSET = "bias_report"
 _COHORT_TABLES = [table for table in TABLES if table.asset != STUDY_SUMMARY.asset]
-_NOT_SHOWN = (TILES, SLIDE_EMBEDDINGS, PREDICTIONS)
+_NOT_SHOWN = (TILES, SLIDE_EMBEDDINGS, PREDICTIONS, USER_FEATURES, GIVEN_SCORES)
 _SHOWN_SETTINGS = ("title", "generated", "tiles", "conditions", "folds", "min_site_size", "count", "seed")
 _MOST_EXAMPLE_SITES = 12
 
@@ -81,6 +81,7 @@ def _gather(scope: Scope, manifests: dict[str, str]) -> CohortResults:
     failed = [(check, check.find_offenders(scope)) for check in CHECKS]
     return CohortResults(
         name=str(scope.cohort_name),
+        condition=scope.conditions[0],
         tables=tables,
         example_tiles=tiles,
         thumbnails=thumbnails,
@@ -107,6 +108,6 @@ def current_report(study: Study) -> tuple[Path | None, list[dict[str, Any]]]:
     complete, rows = status.loc[status["missing_reason"].isna(), "cohort"], []
     for cohort in complete:
         outcomes = scope.frame(OUTCOME_BIAS, cohort)
-        headline = outcomes[outcomes["condition"] == study.settings.conditions[0]]
+        headline = outcomes[outcomes["condition"] == Scope(study, cohort).conditions[0]]
         rows += [{"cohort": cohort, **row} for row in headline.to_dict("records")]
     return scope.path(scope.manifest(_ASSET).files[REPORT_FILE]) if len(complete) else None, rows

@@ -14,7 +14,7 @@ from sitesig.lake.store import Draft, Lake
 from sitesig.lake.tables import TABLES
 from sitesig.pipeline import progress
 from sitesig.study.file import Study
-from sitesig.study.settings import Cohort, StudySettings
+from sitesig.study.settings import GIVEN_SCORES, Cohort, StudySettings
 
 _COHORT_PREFIX = "cohort."
 
@@ -62,6 +62,13 @@ class Scope:
     @property
     def cohort_names(self) -> list[str]:
         return list(self.settings.cohorts)
+
+    @property
+    def conditions(self) -> list[str]:
+        """The names under which the cohort has results; the first is the headline."""
+        if self.cohort.scores.columns:
+            return [GIVEN_SCORES]
+        return list(self.cohort.features) or [*self.settings.conditions, *self.settings.other_encoders]
 
     def report_progress(self, action: str, done: int, total: int) -> None:
         progress.report(f"{self.cohort_name}: {action}", done, total)
@@ -115,8 +122,10 @@ class Scope:
             )
         return self.lake.path(file.path)
 
-    def frame(self, table: Table, cohort: str | None = None) -> pd.DataFrame:
-        return read_frame(self.path(self.file(table, cohort)))
+    def frame(
+        self, table: Table, cohort: str | None = None, *, columns: list[str] | None = None
+    ) -> pd.DataFrame:
+        return read_frame(self.path(self.file(table, cohort)), columns)
 
     def require_unchanged(self, path: Path, digest: str) -> None:
         """Call after reading a user's file, so that no result is stored under its old content."""

@@ -8,10 +8,12 @@ from sitesig.lake.records import Record, StoredFile
 from sitesig.lake.schema import Table
 from sitesig.lake.tables import TABLES
 from sitesig.lake.tables.clinical import CLINICAL_HETEROGENEITY
-from sitesig.lake.tables.models import SLIDE_EMBEDDINGS
+from sitesig.lake.tables.models import SLIDE_EMBEDDINGS, USER_FEATURES
 from sitesig.lake.tables.results import (
     COHORT_CHANGES,
     COHORT_STATUS,
+    ERROR_RATES,
+    MITIGATIONS,
     OUTCOME_BIAS,
     SITE_PREDICTION,
     STUDY_SUMMARY,
@@ -21,7 +23,15 @@ from sitesig.pipeline.scope import Scope
 
 RESULT_ASSETS = tuple(
     table.asset
-    for table in (COHORT_CHANGES, OUTCOME_BIAS, SITE_PREDICTION, IMAGE_HETEROGENEITY, CLINICAL_HETEROGENEITY)
+    for table in (
+        COHORT_CHANGES,
+        ERROR_RATES,
+        MITIGATIONS,
+        OUTCOME_BIAS,
+        SITE_PREDICTION,
+        IMAGE_HETEROGENEITY,
+        CLINICAL_HETEROGENEITY,
+    )
 )
 
 
@@ -76,7 +86,7 @@ def build_catalog(scope: Scope) -> Record:
             if scope.why_outdated(cohort, table.asset) is None
         }
         for table in TABLES
-        if table != SLIDE_EMBEDDINGS
+        if table not in (SLIDE_EMBEDDINGS, USER_FEATURES)
     }
     inputs = {table.name: digest_value(list(files.items())) for table, files in contents.items()}
     work = Work("catalog", 1, inputs)

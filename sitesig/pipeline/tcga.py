@@ -22,7 +22,7 @@ def take_snapshots(scope: Scope, tables: Sequence[Path]) -> tuple[Rows, Rows]:
     study, cohort = scope.study, scope.cohort
     fetched = fetch_sources(
         cohort.gdc,
-        cohort.outcomes,
+        cohort.patient_columns,
         services=study.settings.services,
         folder=scope.lake.folder("snapshots"),
         manifest=study.existing(cohort.manifest, "manifest") if cohort.manifest else None,
@@ -56,7 +56,9 @@ def read_snapshots(scope: Scope, snapshots: pd.DataFrame, tables: Sequence[Path]
         for row in scope.frame(SLIDE_SOURCES).itertuples()
     ]
     cohort = scope.cohort
-    return tcga_cohort(TcgaSources(files, slides), cohort.outcomes, tables=tables, columns=cohort.columns)
+    return tcga_cohort(
+        TcgaSources(files, slides), cohort.patient_columns, tables=tables, columns=cohort.columns
+    )
 
 
 def release_in_lake(scope: Scope) -> str | None:

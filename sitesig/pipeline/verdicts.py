@@ -6,68 +6,65 @@ from dataclasses import asdict
 import pandas as pd
 
 from sitesig.bias.results import OutcomeEvidence
-from sitesig.lake.fingerprint import Work, digest_value
+from sitesig.lake.fingerprint import Work, digest_rows
 from sitesig.lake.records import Record
 from sitesig.lake.schema import Table
 from sitesig.lake.tables.clinical import FOLD_QUALITY
-from sitesig.lake.tables.models import MODEL_CHECKPOINTS, PREDICTIONS
-from sitesig.lake.tables.results import OUTCOME_BIAS
+from sitesig.lake.tables.models import PREDICTIONS
+from sitesig.lake.tables.results import OUTCOME_BIAS, PAPER_TESTS
 from sitesig.pipeline.datasets import SCHEMES, Dataset, Datasets
 from sitesig.pipeline.fan_out import FanOut, Finished, Task
 from sitesig.pipeline.scope import Scope
-from sitesig.study.settings import SITE
+from sitesig.pipeline.scored import Scored, outcome_predictions, widen
 
 _PATIENTS_PER_SECOND = 300
+_TOO_FEW = "Too few of its patients have usable slides to train on two classes in every fold."
 
 
 def _plan(scope: Scope) -> list[Task]:
-    datasets = Datasets(scope)
-    scope.manifest(PREDICTIONS.asset)
-    # The checkpoints and the dataset decide the predictions, and cost far less to digest.
-    heads = scope.frame(MODEL_CHECKPOINTS).groupby(["outcome", "condition"])["sha256"].agg(list).to_dict()
-    return [
-        Task(
-            Work(
-                "weigh_evidence",
-                1,
-                {**datasets.digests(*pair), "checkpoints": digest_value(heads.get(pair))},
-                {"seed": scope.settings.seed},
-            ),
-            {"outcome": pair[0], "condition": pair[1]},
-            datasets.size(pair[0]) / _PATIENTS_PER_SECOND,
-        )
-        for pair in datasets.pairs
-        if pair[0] != SITE
-    ]
+    datasets, tasks = Datasets(scope), []
+    for outcome, condition, rows in outcome_predictions(scope):
+        inputs = {"predictions": digest_rows(rows.drop(columns=["outcome", "condition"]))}
+        if (outcome, condition) in datasets.pairs:
+            inputs |= datasets.digests(outcome, condition)
+        work = Work("weigh_evidence", 1, inputs, {"seed": scope.settings.seed})
+        arguments = {"outcome": outcome, "condition": condition}
+        tasks.append(Task(work, arguments, datasets.size(outcome) / _PATIENTS_PER_SECOND))
+    return tasks
 
 
 def _compute(scope: Scope, tasks: Sequence[Task]) -> Iterator[None]:
-    datasets, predictions = Datasets(scope), scope.frame(PREDICTIONS)
+    datasets = Datasets(scope)
+    predictions = {(outcome, condition): rows for outcome, condition, rows in outcome_predictions(scope)}
     for task in tasks:
-        outcome, condition = task.arguments["outcome"], task.arguments["condition"]
-        own = predictions[(predictions["outcome"] == outcome) & (predictions["condition"] == condition)]
+        scored = widen(predictions[task.arguments["outcome"], task.arguments["condition"]])
+        data = datasets.for_task(task) if "embeddings" in task.work.inputs else None
         with scope.lake.writing(task.work) as draft:
-            draft.facts = asdict(_weigh(datasets.for_task(task), own, task.work.settings["seed"]))
+            draft.facts = asdict(_weigh(scored, data, task.work.settings["seed"]))
         yield None
 
 
-def _weigh(data: Dataset, predictions: pd.DataFrame, seed: int) -> OutcomeEvidence:
+def _weigh(scored: Scored, data: Dataset | None, seed: int) -> OutcomeEvidence:
+    """Without `data` the scores are the user's, and cannot be refitted."""
     from sitesig.bias.evidence import assess_outcome
 
-    units, classes = data.units, sorted(set(data.units["label"]))
-    if predictions.empty or len(predictions) < len(SCHEMES) * len(units) * len(classes):
-        reason = "Too few of its patients have usable slides to train on two classes in every fold."
-        return OutcomeEvidence.not_assessable(len(units), reason)
-    wide = predictions.pivot(index=["scheme", data.unit], columns="class", values="score")
-    scores = {scheme: wide.loc[scheme].loc[units[data.unit], classes].to_numpy() for scheme in SCHEMES}
-    return assess_outcome(units, scores, classes, features=data.features, seed=seed)
+    if not scored.complete or (
+        data and (len(data.units), len(SCHEMES)) != (len(scored.units), len(scored.scores))
+    ):
+        return OutcomeEvidence.not_assessable(len(scored.units), _TOO_FEW)
+    features = (
+        data.features[pd.Index(data.units[data.unit]).get_indexer(scored.units[data.unit])] if data else None
+    )
+    return assess_outcome(scored.units, scored.scores, scored.classes, features=features, seed=seed)
 
 
 def _collect(scope: Scope, finished: list[Finished]) -> Record:
-    outcomes, conditions = scope.cohort.outcome_names, scope.settings.conditions
-    no_tiles = "No slide gave any tiles." if scope.cohort.has_slides else "The cohort has no slides."
+    outcomes, conditions = scope.cohort.outcome_names, scope.conditions
+    has_input = scope.cohort.has_slides or scope.cohort.features
+    no_tiles = _TOO_FEW if has_input else "The cohort has no slides, features or scores."
 
     def make() -> dict[Table, pd.DataFrame]:
+        from sitesig.bias.fdr import benjamini_hochberg
         from sitesig.bias.verdicts import decide_verdicts
 
         weighed = {
@@ -84,7 +81,12 @@ def _collect(scope: Scope, finished: list[Finished]) -> Record:
             ]
             for name, figures, verdict in zip(outcomes, evidence, decide_verdicts(evidence), strict=True):
                 rows.append({"outcome": name, "condition": condition, **asdict(figures), **asdict(verdict)})
-        return {OUTCOME_BIAS: pd.DataFrame(rows)}
+        table = pd.DataFrame(rows, columns=OUTCOME_BIAS.column_names)
+        for test in PAPER_TESTS if rows else ():
+            table[f"q_paper_{test}"] = table.groupby("outcome")[f"p_paper_{test}"].transform(
+                benjamini_hochberg
+            )
+        return {OUTCOME_BIAS: table}
 
     return scope.derive(
         "outcome_bias",

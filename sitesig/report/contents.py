@@ -11,6 +11,7 @@ import pandas as pd
 @dataclass(frozen=True)
 class CohortResults:
     name: str
+    condition: str  # the headline
     tables: Mapping[str, pd.DataFrame]
     example_tiles: Mapping[str, Mapping[str, np.ndarray]]  # site -> condition -> tile
     thumbnails: Mapping[str, tuple[str, bytes]]  # site -> a slide's name, and its JPEG

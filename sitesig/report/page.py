@@ -28,20 +28,20 @@ def render_report(results: StudyResults) -> str:
         "decimal": wording.decimal,
         "probability": wording.probability,
         "number": wording.count,
-        "text": wording.text,
+        "some": wording.some,
         "rows": lambda frame: frame.to_dict("records"),
     }
     environment.tests["missing"] = wording.is_missing
     with styled():
-        cohorts = [_cohort_view(cohort, results.settings["conditions"][0]) for cohort in results.cohorts]
+        cohorts = [_cohort_view(cohort) for cohort in results.cohorts]
     template = environment.get_template("report.html")
     return template.render(
         study=results, settings=results.settings, cohorts=cohorts, verdicts=wording.VERDICTS
     )
 
 
-def _cohort_view(cohort: CohortResults, headline: str) -> dict[str, Any]:
-    tables = cohort.tables
+def _cohort_view(cohort: CohortResults) -> dict[str, Any]:
+    tables, headline = cohort.tables, cohort.condition
     outcomes = tables["outcome_bias"][tables["outcome_bias"]["condition"] == headline]
     slides = tables["slides"]
     return {
@@ -52,6 +52,7 @@ def _cohort_view(cohort: CohortResults, headline: str) -> dict[str, Any]:
         "comparison": _beside_published(cohort, outcomes, headline),
         "snapshots": tables["clinical_sources"].dropna(subset="release").drop_duplicates(["kind", "release"]),
         "changes": _changes(tables["cohort_changes"]),
+        "errors": _errors(tables["error_rates"], headline),
         "kept_slides": int(slides["excluded_reason"].isna().sum()),
         "slide_exclusions": _by_reason(slides, ["excluded_reason"], "slide"),
         "slide_warnings": _by_reason(slides, ["warning"], "slide"),
@@ -96,6 +97,17 @@ def _beside_published(cohort: CohortResults, outcomes: pd.DataFrame, headline: s
     )
     ours = pd.concat([outcomes, site]).set_index("outcome").reindex(list(cohort.published))
     return [{"outcome": name, **row, **cohort.published[name]} for name, row in ours.to_dict("index").items()]
+
+
+def _errors(rates: pd.DataFrame, headline: str) -> dict[str, pd.DataFrame]:
+    """Each outcome's rates; of two classes, only for the rarer, since the other's mirror them."""
+    tables = {}
+    for outcome, rows in rates[rates["condition"] == headline].groupby("outcome", sort=False):
+        sizes = rows.groupby("positive_class")["positives"].sum()
+        shown = rows[rows["positive_class"] == sizes[::-1].idxmin()] if len(sizes) == 2 else rows
+        order = ["grouped_by", "subgroup", "positive_class", "scheme"]
+        tables[str(outcome)] = shown.sort_values(order, ascending=[True, True, True, False])
+    return tables
 
 
 def _changes(changes: pd.DataFrame) -> dict[str, pd.DataFrame]:

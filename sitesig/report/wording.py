@@ -1,6 +1,7 @@
 """How figures and verdicts are put into words, on the page and in the terminal."""
 
 import math
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 MISSING = "–"
@@ -56,5 +57,5 @@ def count(value: float | None) -> str:
     return MISSING if is_missing(value) else f"{value:,.0f}"
 
 
-def text(value: Any) -> str:
-    return MISSING if is_missing(value) else str(value)
+def some(names: Sequence[str], most: int = 4) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")

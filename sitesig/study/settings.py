@@ -6,14 +6,15 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from sitesig.clinical.settings import Columns, Outcome
+from sitesig.clinical.settings import Columns, Outcome, Scores
 from sitesig.clinical.tcga.settings import Project, Services
-from sitesig.models.settings import ModelSettings
+from sitesig.models.settings import CORRECTIONS, Correction, ModelSettings
 from sitesig.settings import Settings, suggest
 from sitesig.slides.settings import RegionFilter, TileSettings
 from sitesig.stain.names import CONDITIONS, PAPER_CONDITIONS
 
 SITE = "site"  # predicted in every study, under this outcome name
+GIVEN_SCORES = "scores"  # the condition of a cohort that brings its own
 _LONGEST_COHORT_NAME = 60
 
 Item = TypeVar("Item")
@@ -21,6 +22,10 @@ Item = TypeVar("Item")
 
 def _as_list(given: Any) -> Any:
     return [] if given is None else [given] if isinstance(given, str | dict) else given
+
+
+def _as_named(given: Any) -> Any:
+    return {} if given is None else {"features": given} if isinstance(given, str) else given
 
 
 def _known_condition(name: str) -> str:
@@ -64,11 +69,15 @@ class Cohort(Settings):
     patients_per_site: int | None = Field(None, ge=1)
     columns: Columns = Columns()
     slides: str | None = None
+    features: Annotated[dict[str, str], BeforeValidator(_as_named)] = Field(default_factory=dict)
+    feature_columns: OneOrMore[str] = ()
+    scores: Scores = Scores()
     regions: str | None = None
     region_classes: RegionFilter = RegionFilter()
     mpp: float | None = Field(None, gt=0)
     outcomes: OneOrMore[Outcome] = ()
     slide_outcomes: OneOrMore[Outcome] = ()
+    subgroups: OneOrMore[Outcome] = ()  # error rates are given by these, as well as by site
     published: dict[str, PublishedAurocs] = Field(default_factory=dict)  # shown beside ours
 
     @property
@@ -82,6 +91,25 @@ class Cohort(Settings):
     @property
     def outcome_names(self) -> list[str]:
         return [outcome.name for outcome in (*self.outcomes, *self.slide_outcomes)]
+
+    @property
+    def patient_columns(self) -> tuple[Outcome, ...]:
+        """All that has one class per patient: the outcomes, and the subgroups that are not among them."""
+        return (*self.outcomes, *(one for one in self.subgroups if one.name not in self.outcome_names))
+
+    @property
+    def labelled_columns(self) -> tuple[Outcome, ...]:
+        return (*self.patient_columns, *self.slide_outcomes)
+
+    @model_validator(mode="after")
+    def _has_one_kind_of_input(self) -> Self:
+        if self.has_slides + bool(self.features) + bool(self.scores.columns) > 1:
+            raise ValueError("a cohort takes one of slides, `features:` and `scores:`.")
+        if self.scores.columns and len(self.outcome_names) != 1:
+            raise ValueError("`scores:` are for one outcome. Make a cohort for each.")
+        if {one.name for one in self.subgroups} & {SITE, *(one.name for one in self.slide_outcomes)}:
+            raise ValueError("a subgroup has one class per patient, and `site` is always one.")
+        return self
 
     @model_validator(mode="after")
     def _is_complete(self) -> Self:
@@ -108,6 +136,8 @@ class StudySettings(Settings):
     conditions: OneOrMore[Annotated[str, AfterValidator(_known_condition)]] = PAPER_CONDITIONS
     stain_target: str | None = None
     model: ModelSettings = ModelSettings()
+    other_encoders: dict[str, ModelSettings] = Field(default_factory=dict)  # under the first condition
+    corrections: OneOrMore[Correction] = CORRECTIONS
     folds: int = Field(3, ge=2, le=20)
     min_site_size: int = Field(20, ge=1)
     count: Literal["patients", "slides"] = "patients"  # what the comparisons between sites count
@@ -120,7 +150,8 @@ class StudySettings(Settings):
     def _names_are_distinct(self) -> Self:
         if not self.conditions:
             raise ValueError("`conditions:` is empty. Give at least one, such as `none`.")
-        _refuse_repeats(self.conditions, "condition")
+        _refuse_repeats([*self.conditions, *self.other_encoders], "condition")
+        _refuse_repeats(self.corrections, "correction")
         # Cohorts name folders, and some file systems ignore case.
         _refuse_repeats((name.lower() for name in self.cohorts), "cohort")
         return self

@@ -1,1 +1,1 @@
-"""One module per group of assets. An asset only wires its inputs to a step of `sitesig.pipeline`."""
+"""The steps of `sitesig.pipeline.graph` as Dagster assets."""

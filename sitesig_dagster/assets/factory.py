@@ -1,29 +1,17 @@
 """Turns a step of the pipeline into Dagster assets: one op, or a plan → map → collect graph."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator
 from typing import Any
 
 import dagster as dg
 
 from sitesig.lake.records import Record
 from sitesig.pipeline.fan_out import Attempts, Batch, FanOut
+from sitesig.pipeline.graph import Step
 from sitesig.pipeline.progress import Listener, listening
 from sitesig.pipeline.scope import Scope
 from sitesig_dagster.assets.metadata import piece_counts, result_metadata, schema_metadata
 from sitesig_dagster.resources.study import StudyResource
-
-
-@dataclass(frozen=True)
-class Step:
-    assets: Mapping[str, str]  # name -> description
-    run: Callable[[Scope], Record] | FanOut
-    after: Sequence[str] = ()
-    per_cohort: bool = True
-
-    @property
-    def name(self) -> str:
-        return next(iter(self.assets))
 
 
 def build_assets(step: Step, group: str, cohorts: dg.PartitionsDefinition) -> dg.AssetsDefinition:

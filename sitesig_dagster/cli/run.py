@@ -63,6 +63,7 @@ def _exclusions(study: "Study") -> list[str]:
     """A line for each reason why slides were left out, with the first few of them."""
     from sitesig.lake.tables.slides import SLIDES
     from sitesig.pipeline.scope import Scope
+    from sitesig.report.wording import some
 
     scope, lines = Scope(study, None), []
     for cohort in study.settings.cohorts:
@@ -70,8 +71,7 @@ def _exclusions(study: "Study") -> list[str]:
             slides = scope.frame(SLIDES, cohort)
             files = slides["source"].fillna(slides["slide"]).groupby(slides["excluded_reason"]).agg(list)
             for reason, names in sorted(files.items(), key=lambda item: -len(item[1]))[:5]:
-                more = f" and {len(names) - 3} more" if len(names) > 3 else ""
-                lines.append(f"{cohort}: left out {', '.join(names[:3])}{more}: {reason}")
+                lines.append(f"{cohort}: left out {some(names)}: {reason}")
     return lines
 
 
@@ -96,8 +96,8 @@ def _print_verdicts(verdicts: list[dict[str, Any]]) -> None:
 
 
 def _preview(study: "Study", assets: Sequence[str], cohorts: Sequence[str], *, as_json: bool) -> None:
+    from sitesig.pipeline.preview import preview_study
     from sitesig_dagster.cli.output import print_json, print_table, progress_bars
-    from sitesig_dagster.preview import preview_study
 
     with progress_bars():
         rows = preview_study(study, assets=assets, cohorts=cohorts)

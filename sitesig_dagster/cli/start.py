@@ -5,13 +5,13 @@ from typing import Annotated
 
 import typer
 
-from sitesig_dagster.cli.options import AsJson
+from sitesig_dagster.cli.options import AsJson, Seed
 from sitesig_dagster.cli.run import run_and_print
 
 
 def demo(
     folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="Where to write the study.")] = Path("demo"),
-    seed: Annotated[int, typer.Option(min=0, max=2**32 - 1, metavar="N", help="Varies the cohort.")] = 0,
+    seed: Seed = 0,
     as_json: AsJson = False,
 ) -> None:
     """Generate a study with a planted truth, and run it."""

@@ -3,12 +3,13 @@ import pandas as pd
 import pytest
 from sklearn.neighbors import NearestNeighbors
 
-from sitesig.bias.corrections import CORRECTIONS, combat, corrected
+from sitesig.bias.corrections import combat, corrected
 from sitesig.bias.cross_validation import out_of_fold_scores
 from sitesig.bias.error_rates import error_rates
-from sitesig.bias.mitigations import compare_mitigations
+from sitesig.bias.mitigations import assess_mitigation, rank_mitigations
 from sitesig.bias.robustness import robustness_index
 from sitesig.errors import InputError
+from sitesig.models.settings import CORRECTIONS
 from tests.bias.cohorts import scored_cohort
 
 
@@ -74,7 +75,12 @@ def test_an_unknown_correction_is_named():
 def test_the_table_sees_which_choices_remove_site_and_keep_biology():
     units, _, _, features = scored_cohort(0.9, patients=400)
     noise = np.random.default_rng(1).normal(size=features.shape)
-    table = compare_mitigations(units, {"plain": features, "noise": noise})
+    rows = [
+        {"embedding": name, "correction": correction, **assess_mitigation(units, values, correction)}
+        for name, values in {"noise": noise, "plain": features}.items()
+        for correction in CORRECTIONS
+    ]
+    table = rank_mitigations(pd.DataFrame(rows))
     assert table["embedding"].tolist() == ["plain"] * 4 + ["noise"] * 4
     plain = table.head(4).set_index("correction")
     assert plain.loc["none", "site_auroc"] > 0.95

@@ -73,7 +73,9 @@ def test_the_catalog_has_the_declared_tables_each_with_its_cohort(finished_study
     columns = sql(finished_study, "SELECT table_name, column_name FROM information_schema.columns")
     found = columns.groupby("table_name").column_name.agg(set).to_dict()
     declared = {table.name: {"cohort", *table.column_names} for table in TABLES}
-    assert found == {name: names for name, names in declared.items() if name != "slide_embeddings"}
+    assert found == {
+        name: names for name, names in declared.items() if name not in ("slide_embeddings", "user_features")
+    }
 
 
 def test_the_lake_holds_no_absolute_path(finished_study):

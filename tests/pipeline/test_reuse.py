@@ -5,9 +5,9 @@ import shutil
 import duckdb
 import pandas as pd
 
+from sitesig.pipeline.preview import preview_study
 from sitesig.study.file import load_study
 from sitesig.synthetic.demo import write_demo
-from sitesig_dagster.preview import preview_study
 from tests.studies import edit_study, edit_table, run, sql, work_done, write_onnx_encoder
 
 HEAVY = ("visit_slide", "measure_slide", "embed_slide", "fit_heads", "weigh_evidence")

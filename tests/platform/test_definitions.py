@@ -1,9 +1,9 @@
 import dagster as dg
 
 from sitesig.lake.tables import tables_of
+from sitesig.pipeline.graph import select_assets
 from sitesig.study.file import load_study
 from sitesig_dagster.definitions import STUDY_ASSETS, build_definitions
-from sitesig_dagster.runner import select_assets
 from tests.platform.serving import history
 
 
@@ -35,7 +35,7 @@ def test_a_selection_brings_what_it_needs_and_no_more():
         "clinical_sources",
         "patients",
         "fold_assignments",
-        "catalog",
+        "user_features",
     }
 
 

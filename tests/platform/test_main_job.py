@@ -26,7 +26,12 @@ def nucls(real_data, tmp_path_factory):
         "mpp": 0.2,
         "slide_outcomes": [{"name": "tumour", "column": "label", "drop": ["mixed"]}],
     }
-    settings = {"tiles": {"px": 224, "um": 48}, "min_site_size": 14, "conditions": ["none"]}
+    settings = {
+        "tiles": {"px": 224, "um": 48},
+        "min_site_size": 14,
+        "conditions": ["none"],
+        "corrections": [],
+    }
     path.write_text(yaml.safe_dump({"cohorts": {"nucls": cohort}, **settings}))
     run(path)
     return path

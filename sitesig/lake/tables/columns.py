@@ -6,7 +6,9 @@ PATIENT = Column("patient", TEXT, "The patient's identifier")
 SITE = Column("site", TEXT, "The site that the patient came from")
 SLIDE = Column("slide", TEXT, "The slide's name")
 OUTCOME = Column("outcome", TEXT, "The outcome's name")
-CONDITION = Column("condition", TEXT, "The stain normalisation or augmentation")
+CONDITION = Column(
+    "condition", TEXT, "The stain condition, or the name of another encoder or of the user's features"
+)
 SCHEME = Column("scheme", TEXT, "standard or preserved")
 FOLD = Column("fold", INTEGER, "The fold that is held out, from 1")
 LAKE_FILE = Column("file", TEXT, "A file's path within the lake")

@@ -3,6 +3,7 @@
 from sitesig.lake.schema import INTEGER, NUMBER, TEXT, VECTOR, Column, Table
 from sitesig.lake.tables.columns import (
     CONDITION,
+    EXCLUDED_REASON,
     FOLD,
     LAKE_FILE,
     OUTCOME,
@@ -14,11 +15,34 @@ from sitesig.lake.tables.columns import (
 )
 
 _TILES = Column("tiles", INTEGER, "Tiles embedded")
+_EMBEDDING = Column("embedding", VECTOR, "The mean over its tiles")
+_SCORE = (
+    Column("class", TEXT, "The class that is scored"),
+    Column("score", NUMBER, "Higher means more likely"),
+)
 
+USER_FEATURES = Table(
+    "user_features",
+    "user_features",
+    "The user's features, a row per slide or patient, under the names that their files give",
+    (CONDITION, SLIDE, PATIENT, _TILES, _EMBEDDING),
+)
+FEATURE_COLUMNS = Table(
+    "feature_columns",
+    "user_features",
+    "Each column of the user's features, and whether it was used",
+    (CONDITION, Column("name", TEXT, "The column's name"), EXCLUDED_REASON),
+)
+GIVEN_SCORES = Table(
+    "given_scores",
+    "patients",
+    "Out-of-fold scores from the user's own model; fold is null if their table does not give it",
+    (PATIENT, SLIDE, SCHEME, FOLD, *_SCORE),
+)
 ENCODER = Table(
     "encoder",
     "tile_embeddings",
-    "The encoder as it was pinned at the first run",
+    "Each encoder as it was pinned at the first run",
     (
         Column("name", TEXT, "Its name in the study file"),
         Column("weights", TEXT, "A digest of the files that it came from"),
@@ -42,7 +66,7 @@ SLIDE_EMBEDDINGS = Table(
     "slide_embeddings",
     "tile_embeddings",
     "Each slide's mean embedding",
-    (CONDITION, SLIDE, PATIENT, _TILES, Column("embedding", VECTOR, "The mean over its tiles")),
+    (CONDITION, SLIDE, PATIENT, _TILES, _EMBEDDING),
 )
 MODEL_CHECKPOINTS = Table(
     "model_checkpoints",
@@ -63,7 +87,6 @@ PREDICTIONS = Table(
         SLIDE,
         SITE,
         Column("label", TEXT, "The true class"),
-        Column("class", TEXT, "The class that is scored"),
-        Column("score", NUMBER, "Higher means more likely"),
+        *_SCORE,
     ),
 )

@@ -1,8 +1,9 @@
 """Tables that answer the study's questions."""
 
 from sitesig.lake.schema import INTEGER, NUMBER, TEXT, Column, Table
-from sitesig.lake.tables.columns import CONDITION, OUTCOME, P_VALUE, Q_VALUE, with_interval
+from sitesig.lake.tables.columns import CONDITION, OUTCOME, P_VALUE, Q_VALUE, SCHEME, with_interval
 
+PAPER_TESTS = ("standard", "preserved", "drop")
 _COHORT = Column("cohort", TEXT, "The cohort's name")
 
 SITE_PREDICTION = Table(
@@ -43,6 +44,10 @@ OUTCOME_BIAS = Table(
         Column("p_paper_standard", NUMBER, "Howard et al.'s t-test of standard AUROC above 0.5"),
         Column("p_paper_preserved", NUMBER, "Their t-test of unseen-site AUROC above 0.5"),
         Column("p_paper_drop", NUMBER, "Their t-test of standard above unseen-site AUROC"),
+        *(
+            Column(f"q_paper_{test}", NUMBER, f"p_paper_{test}, adjusted over the outcome's conditions")
+            for test in PAPER_TESTS
+        ),
         Column("average_precision_standard", NUMBER, "Area under the precision-recall curve"),
         Column("average_precision_preserved", NUMBER, "The same at unseen sites"),
         Column("average_precision_chance", NUMBER, "The same for random scores"),
@@ -52,6 +57,46 @@ OUTCOME_BIAS = Table(
         Column("calibration_error_preserved", NUMBER, "The same at unseen sites"),
         Column("verdict", TEXT, "robust, unresolved, inflated, site_driven, undetectable or not_assessable"),
         Column("reason", TEXT, "The verdict in plain words"),
+    ),
+)
+ERROR_RATES = Table(
+    "error_rates",
+    "error_rates",
+    "How often each class is wrongly called or missed, in each site and subgroup",
+    (
+        OUTCOME,
+        CONDITION,
+        SCHEME,
+        Column("grouped_by", TEXT, "site, or a subgroup's column"),
+        Column("subgroup", TEXT, "The site or subgroup"),
+        Column("positive_class", TEXT, "The class that counts as positive"),
+        Column("negatives", INTEGER, "Patients without that class"),
+        *with_interval("false_positive_rate", "The share of them who are called for it"),
+        Column("positives", INTEGER, "Patients with that class"),
+        *with_interval("false_negative_rate", "The share of them who are not called for it"),
+        Column("called", INTEGER, "Patients called for that class"),
+        *with_interval("false_discovery_rate", "The share of those calls that are wrong"),
+    ),
+)
+MITIGATIONS = Table(
+    "mitigations",
+    "mitigations",
+    "For each outcome, every condition or encoder with every correction, best first",
+    (
+        OUTCOME,
+        Column("rank", INTEGER, "By within-site AUROC less any inflation"),
+        CONDITION,
+        Column("correction", TEXT, "What was fitted inside each training fold"),
+        *with_interval("site_auroc", "Site signal left, among sites of ten patients or more"),
+        Column("auroc_standard", NUMBER, "AUROC under standard folds"),
+        Column("auroc_preserved", NUMBER, "AUROC at unseen sites"),
+        *with_interval("auroc_within_site", "Biological signal kept"),
+        Column("inflation", NUMBER, "Standard minus within-site AUROC"),
+        Column(
+            "robustness_index", NUMBER, "Of neighbours that share class or site, the share with the class"
+        ),
+        Column("robustness_baseline", NUMBER, "The same by chance"),
+        Column("knn_accuracy", NUMBER, "Balanced accuracy of the neighbours' vote"),
     ),
 )
 COHORT_CHANGES = Table(

@@ -3,11 +3,9 @@
 from collections.abc import Sequence
 
 from sitesig.pipeline.fan_out import FanOut
+from sitesig.pipeline.graph import STEPS, Step, select_assets, select_cohorts
 from sitesig.pipeline.scope import NotComputed, Scope
 from sitesig.study.file import Study
-from sitesig_dagster.assets.factory import Step
-from sitesig_dagster.definitions import STEPS
-from sitesig_dagster.runner import select_assets, select_cohorts
 
 
 def preview_study(

@@ -1,0 +1,81 @@
+"""A file of features as a frame with named columns."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.csv
+import pyarrow.parquet as pq
+
+from sitesig.clinical.columns import BARCODE_NAMES, PATIENT_NAMES, find_column
+from sitesig.clinical.tables import read_table
+from sitesig.clinical.values import number_in, numbers, without_na
+from sitesig.errors import InputError
+
+# Beyond this, a table was written by a program, and holding every cell as text would take gigabytes.
+_LARGE_TEXT_BYTES = 40_000_000
+_CELLS_SAMPLED = 20
+
+
+def read_frame(path: Path, identifiers: list[str]) -> pd.DataFrame:
+    """Identifiers as text, and every other column as numbers if it holds numbers."""
+    identifiers = [*identifiers, *PATIENT_NAMES, *BARCODE_NAMES]
+    try:
+        if path.suffix.lower() in (".parquet", ".pq"):
+            with pq.ParquetFile(path) as file:
+                frame = file.read().to_pandas()
+            frame = frame if frame.index.names == [None] else frame.reset_index()
+        elif path.suffix.lower() == ".npz":
+            frame = _from_arrays(path)
+        elif path.suffix.lower() in (".csv", ".tsv") and path.stat().st_size > _LARGE_TEXT_BYTES:
+            frame = _large_text(path, identifiers)
+        else:
+            frame = read_table(path)
+    except InputError:
+        raise
+    except (pa.ArrowException, ValueError) as error:
+        raise InputError(f"{path} cannot be read as features ({error}). Export it again.") from error
+    frame = frame.rename(columns=str)
+    if frame.columns.has_duplicates:
+        raise InputError(
+            f"{path} has two columns '{frame.columns[frame.columns.duplicated()][0]}'. Rename one."
+        )
+    text = {find_column(frame.columns, name) for name in identifiers}
+    return pd.DataFrame(
+        {name: cells.astype("str") if name in text else _typed(cells, path) for name, cells in frame.items()}
+    )
+
+
+def _from_arrays(path: Path) -> pd.DataFrame:
+    with np.load(path) as file:
+        arrays = dict(file)
+    matrices = [array for array in arrays.values() if array.ndim == 2]
+    if len(matrices) != 1:
+        raise ValueError("it should hold one matrix, and an array `patient` or `slide`")
+    names = {name.removesuffix("s"): array for name, array in arrays.items() if array.ndim == 1}
+    text = {name: array.astype(str) for name, array in names.items()}
+    return pd.concat([pd.DataFrame(text), pd.DataFrame(matrices[0]).add_prefix("feature_")], axis=1)
+
+
+def _large_text(path: Path, identifiers: list[str]) -> pd.DataFrame:
+    parsing = pyarrow.csv.ParseOptions(delimiter="\t" if path.suffix.lower() == ".tsv" else ",")
+    with pyarrow.csv.open_csv(path, parse_options=parsing) as start:
+        names = start.schema.names
+    text = {column: pa.string() for name in identifiers if (column := find_column(names, name))}
+    converting = pyarrow.csv.ConvertOptions(column_types=text)
+    return pyarrow.csv.read_csv(path, parse_options=parsing, convert_options=converting).to_pandas()
+
+
+def _typed(cells: pd.Series, path: Path) -> pd.Series:
+    if not pd.api.types.is_string_dtype(cells):
+        return cells
+    try:
+        return pd.Series(pa.array(cells).cast(pa.float64()).to_numpy(zero_copy_only=False), cells.index)
+    except pa.ArrowInvalid:
+        sample = without_na(cells).dropna().head(_CELLS_SAMPLED)
+        mostly_numbers = 2 * sum(number_in(cell) is not None for cell in sample) > len(sample)
+    try:
+        return numbers(cells, str(path)) if mostly_numbers else cells
+    except InputError:
+        return cells

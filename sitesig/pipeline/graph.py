@@ -1,0 +1,185 @@
+"""The graph: each asset, the step that makes it, and what it follows. Steps stand in an order that runs."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+from sitesig.errors import InputError
+from sitesig.lake.records import Record
+from sitesig.pipeline import (
+    changes,
+    embeddings,
+    error_rates,
+    folds,
+    heads,
+    heterogeneity,
+    mitigations,
+    patients,
+    report,
+    site_prediction,
+    slide_manifest,
+    sources,
+    stains,
+    summary,
+    user_features,
+    verdicts,
+    visits,
+)
+from sitesig.pipeline.fan_out import FanOut
+from sitesig.pipeline.scope import Scope
+from sitesig.settings import suggest
+from sitesig.study.file import Study
+
+
+@dataclass(frozen=True)
+class Step:
+    assets: Mapping[str, str]  # name -> description
+    run: Callable[[Scope], Record] | FanOut
+    after: Sequence[str] = ()
+    per_cohort: bool = True
+
+    @property
+    def name(self) -> str:
+        return next(iter(self.assets))
+
+
+_CLINICAL = (
+    Step(
+        {"clinical_sources": "The cohort's tables and snapshots of TCGA's services, and its list of slides."},
+        sources.observe_sources,
+    ),
+    Step(
+        {"user_features": "The user's own features, and which of their columns were taken for features."},
+        user_features.read_user_features,
+    ),
+    Step(
+        {"patients": "Patients with their sites, slides and labels, and the reason for each one left out."},
+        patients.build_patients,
+        after=["clinical_sources", "user_features"],
+    ),
+    Step(
+        {"clinical_heterogeneity": "Chi-squared tests of whether each outcome differs between sites."},
+        heterogeneity.compare_outcomes,
+        after=["patients"],
+    ),
+    Step(
+        {"fold_assignments": "For each outcome, standard folds and folds that keep every site whole."},
+        folds.assign_folds,
+        after=["patients"],
+    ),
+)
+_IMAGES = (
+    Step(
+        {"slide_manifest": "Each slide and outline, identified by its content."},
+        slide_manifest.identify_slides,
+        after=["patients"],
+    ),
+    Step(
+        {
+            "tile_store": "Each kept slide's tiles, in one file with their coordinates.",
+            "slide_qc": "How each slide was scanned and what it yielded, or why it was left out.",
+            "slide_overviews": "Each kept slide at 5 µm per pixel, with the mask of its tissue or outline.",
+        },
+        visits.VISIT_SLIDES,
+        after=["slide_manifest"],
+    ),
+    Step(
+        {"stain_normalizers": "The target of each stain condition, which no slide of the cohort influences."},
+        stains.fit_normalizers,
+    ),
+    Step(
+        {"image_statistics": "First-order and Haralick statistics of each slide, under each normalisation."},
+        stains.MEASURE_SLIDES,
+        after=["slide_overviews", "stain_normalizers"],
+    ),
+    Step(
+        {"image_heterogeneity": "Tests of whether image statistics and scan settings differ between sites."},
+        heterogeneity.compare_images,
+        after=["image_statistics", "slide_qc"],
+    ),
+)
+_MODELS = (
+    Step(
+        {"tile_embeddings": "Every tile through the pinned encoder, once under each condition."},
+        embeddings.EMBED_TILES,
+        after=["tile_store", "stain_normalizers"],
+    ),
+    Step(
+        {"model_checkpoints": "A head for site and for each outcome, per condition, scheme and fold."},
+        heads.FIT_HEADS,
+        after=["tile_embeddings", "fold_assignments"],
+    ),
+    Step(
+        {"predictions": "Each patient's scores from the heads that were not trained on them."},
+        heads.predict,
+        after=["model_checkpoints"],
+    ),
+)
+_RESULTS = (
+    Step(
+        {"site_prediction": "How well the site can be told from a patient's tiles, under each condition."},
+        site_prediction.assess_sites,
+        after=["predictions"],
+    ),
+    Step(
+        {"outcome_bias": "For each outcome, how much accuracy survives at unseen sites, and the verdict."},
+        verdicts.JUDGE_OUTCOMES,
+        after=["predictions"],
+    ),
+    Step(
+        {"error_rates": "False positives and negatives by site and subgroup, under both kinds of fold."},
+        error_rates.count_errors,
+        after=["predictions"],
+    ),
+    Step(
+        {"mitigations": "Conditions, encoders and corrections, ranked by site signal left and biology kept."},
+        mitigations.TRY_CORRECTIONS,
+        after=["tile_embeddings", "fold_assignments"],
+    ),
+    Step(
+        {"cohort_changes": "The patients, labels, slides and verdicts that came, went or changed."},
+        changes.track_changes,
+        after=["outcome_bias"],
+    ),
+    Step(
+        {"study_summary": "The fall in AUROC across outcomes and cohorts, and which cohorts are missing."},
+        summary.summarise,
+        after=summary.RESULT_ASSETS,
+        per_cohort=False,
+    ),
+    Step(
+        {"bias_report": "The report: one HTML file that opens offline."},
+        report.write_report,
+        after=["study_summary"],
+        per_cohort=False,
+    ),
+    Step(
+        {"catalog": "Every current table in one DuckDB file, for `sitesig sql` or any DuckDB client."},
+        summary.build_catalog,
+        after=["study_summary"],
+        per_cohort=False,
+    ),
+)
+STEPS_OF_GROUP = {"clinical": _CLINICAL, "images": _IMAGES, "models": _MODELS, "results": _RESULTS}
+STEPS = [step for steps in STEPS_OF_GROUP.values() for step in steps]
+
+
+def select_assets(selection: Sequence[str]) -> set[str]:
+    """The selection with all that it needs upstream; everything, if it is empty."""
+    step_of = {asset: step for step in STEPS for asset in step.assets}
+    chosen: set[str] = set()
+    waiting = list(selection or step_of)
+    while waiting:
+        asset = waiting.pop()
+        if asset not in step_of:
+            raise InputError(f"There is no asset '{asset}'. {suggest(asset, step_of)}")
+        if asset not in chosen:
+            chosen.add(asset)
+            waiting += [*step_of[asset].assets, *step_of[asset].after]
+    return chosen
+
+
+def select_cohorts(study: Study, selection: Sequence[str]) -> list[str]:
+    for name in selection:
+        if name not in study.settings.cohorts:
+            raise InputError(f"{study.path} has no cohort '{name}'. {suggest(name, study.settings.cohorts)}")
+    return [name for name in study.settings.cohorts if name in selection or not selection]

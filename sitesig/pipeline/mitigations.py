@@ -1,0 +1,71 @@
+"""The step that ranks conditions, encoders and corrections by what they do for each outcome."""
+
+from collections.abc import Iterator, Sequence
+
+import pandas as pd
+
+from sitesig.lake.fingerprint import Work
+from sitesig.lake.records import Record
+from sitesig.lake.schema import Table
+from sitesig.lake.tables.clinical import FOLD_ASSIGNMENTS
+from sitesig.lake.tables.models import SLIDE_EMBEDDINGS
+from sitesig.lake.tables.results import MITIGATIONS
+from sitesig.pipeline.datasets import SCHEMES, Datasets
+from sitesig.pipeline.fan_out import FanOut, Finished, Task
+from sitesig.pipeline.scope import Scope
+from sitesig.study.settings import SITE
+
+_PATIENTS_PER_SECOND = 400
+
+
+def _plan(scope: Scope) -> list[Task]:
+    datasets, settings = Datasets(scope), scope.settings
+    return [
+        Task(
+            Work(
+                "try_correction",
+                1,
+                datasets.digests(outcome, condition),
+                {"correction": name, "seed": settings.seed},
+            ),
+            {"outcome": outcome, "condition": condition},
+            datasets.size(outcome) / _PATIENTS_PER_SECOND,
+        )
+        for outcome, condition in datasets.pairs
+        for name in settings.corrections
+        if outcome != SITE
+    ]
+
+
+def _compute(scope: Scope, tasks: Sequence[Task]) -> Iterator[None]:
+    from sitesig.bias.mitigations import assess_mitigation
+
+    datasets = Datasets(scope)
+    for task in tasks:
+        data = datasets.for_task(task)
+        folds = [data.units[f"{scheme}_fold"].nunique() for scheme in SCHEMES]
+        with scope.lake.writing(task.work) as draft:
+            if min(folds) > 1 and len(data.splits()) == sum(folds):
+                draft.facts = assess_mitigation(data.units, data.features, **task.work.settings)
+        yield None
+
+
+def _collect(scope: Scope, finished: list[Finished]) -> Record:
+    def make() -> dict[Table, pd.DataFrame]:
+        rows = [
+            {**one.task.arguments, **one.task.work.settings, **one.stored().facts}
+            for one in finished
+            if one.stored().facts
+        ]
+        if not rows:
+            return {MITIGATIONS: pd.DataFrame()}
+        from sitesig.bias.mitigations import rank_mitigations
+
+        by_outcome = pd.DataFrame(rows).fillna(float("nan")).infer_objects().groupby("outcome", sort=False)
+        return {MITIGATIONS: pd.concat(rank_mitigations(table) for _, table in by_outcome)}
+
+    records = [one.stored() for one in finished]
+    return scope.derive("mitigations", 1, make, reads=[FOLD_ASSIGNMENTS, SLIDE_EMBEDDINGS], records=records)
+
+
+TRY_CORRECTIONS = FanOut("trying corrections", _plan, _compute, _collect)

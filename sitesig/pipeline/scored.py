@@ -1,0 +1,41 @@
+"""Stored predictions in the form that the tests of bias take."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from sitesig.lake.tables.models import PREDICTIONS
+from sitesig.pipeline.scope import Scope
+from sitesig.study.settings import SITE
+
+
+@dataclass(frozen=True)
+class Scored:
+    units: pd.DataFrame  # patient, slide, site, label, and a <scheme>_fold column per scheme
+    scores: dict[str, np.ndarray]  # scheme -> (units, classes); NaN where a fold had no head
+    classes: list[str]
+
+    @property
+    def complete(self) -> bool:
+        return not any(np.isnan(scores).any() for scores in self.scores.values())
+
+
+def outcome_predictions(scope: Scope) -> Iterator[tuple[str, str, pd.DataFrame]]:
+    """Each outcome and condition, with its rows of `predictions`."""
+    for (outcome, condition), rows in scope.frame(PREDICTIONS).groupby(["outcome", "condition"], sort=False):
+        if outcome != SITE:
+            yield str(outcome), str(condition), rows
+
+
+def widen(predictions: pd.DataFrame) -> Scored:
+    key = "slide" if predictions["slide"].notna().any() else "patient"
+    units = predictions[["patient", "slide", "site", "label"]].drop_duplicates(key)
+    units = units.sort_values(["patient", "slide"], ignore_index=True)
+    classes, scores = sorted(set(predictions["class"])), {}
+    for scheme, rows in predictions.groupby("scheme"):
+        wide = rows.pivot(index=key, columns="class", values="score")
+        scores[str(scheme)] = wide.reindex(index=units[key], columns=classes).to_numpy()
+        units[f"{scheme}_fold"] = units[key].map(rows.drop_duplicates(key).set_index(key)["fold"])
+    return Scored(units, scores, classes)

@@ -1,0 +1,79 @@
+"""`sitesig folds`."""
+
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from sitesig.errors import InputError
+from sitesig_dagster.cli.options import (
+    AsJson,
+    FoldCount,
+    OutcomeColumn,
+    PatientColumn,
+    Seed,
+    SiteColumn,
+    TablePath,
+)
+
+
+class Solver(StrEnum):
+    branch_and_bound = "branch_and_bound"
+    cvxpy = "cvxpy"
+
+
+def folds(
+    table: TablePath,
+    outcome: OutcomeColumn,
+    k: FoldCount = 3,
+    patient: PatientColumn = None,
+    site: SiteColumn = None,
+    solver: Annotated[
+        Solver, typer.Option(help="cvxpy is the paper's formulation.")
+    ] = Solver.branch_and_bound,
+    seed: Seed = 0,
+    out: Annotated[
+        Path | None, typer.Option(metavar="CSV", help="Write the folds here, not to standard output.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Split patients into folds that keep each site whole and balance the outcome."""
+    from sitesig.clinical.cohort import assemble_cohort
+    from sitesig.clinical.settings import Columns, Outcome
+    from sitesig.folds.plan import plan_folds
+    from sitesig.lake.atomic import replacing
+    from sitesig_dagster.cli.output import csv_text, print_json, say
+
+    if out and out.exists() and (out.is_dir() or (table.exists() and out.samefile(table))):
+        raise InputError(f"{out} is the table itself, or a folder. Give --out a file name of its own.")
+    columns = Columns(patient=patient, site=site)
+    cohort = assemble_cohort([table], columns=columns, outcomes=[Outcome(name=outcome)], slide_outcomes=())
+    units = cohort.labels.merge(cohort.patients, on="patient")
+    plan = plan_folds(units, k, seed, solver=solver.value)
+    if plan.reason:
+        raise InputError(f"{table} cannot be split by '{outcome}'. {plan.reason}")
+    assigned = plan.assignments.pivot(index="patient", columns="scheme", values="fold")
+    rows = units.join(assigned, on="patient").rename(
+        columns={"preserved": "fold", "standard": "standard_fold"}
+    )
+    rows = rows[["patient", "site", "fold", "standard_fold"]]
+
+    if out:
+        with replacing(out) as temporary:
+            temporary.write_text(csv_text(rows), encoding="utf-8")
+    left_out = cohort.exclusions["reason"].value_counts().to_dict()
+    if as_json:
+        figures = {name: value for name, value in vars(plan).items() if name not in ("assignments", "reason")}
+        print_json({**figures, "patients": len(rows), "left_out": left_out, "folds": rows.to_dict("records")})
+        return
+    if not out:
+        sys.stdout.write(csv_text(rows))
+    proof = "proved optimal" if plan.proved_optimal else f"within {plan.gap} of optimal"
+    say(f"{len(rows):,} patients from {rows['site'].nunique()} sites, in {k} folds.")
+    say(f"Objective {plan.objective}, {proof}; at most {plan.largest_deviation} patients out of balance.")
+    for name in plan.unscored_classes:
+        say(f"The class '{name}' is at too few sites to be in every fold.")
+    for reason, count in left_out.items():
+        say(f"Left out {count:,}: {reason}.")

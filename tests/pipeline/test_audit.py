@@ -1,0 +1,160 @@
+import json
+
+import h5py
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import roc_auc_score
+from sklearn.model_selection import PredefinedSplit, cross_val_predict
+
+import sitesig
+from sitesig.errors import InputError, SitesigError
+from tests.studies import command, edit_study, run, sql, write_onnx_encoder
+
+
+@pytest.fixture(scope="module")
+def cohort():
+    """Features that give away the site, an outcome tied to site alone, and one that is in the features."""
+    rng, site = np.random.default_rng(0), np.repeat(np.arange(12), 25)
+    biology = rng.random(300) < 0.5
+    values = rng.normal(size=(300, 24)) + 2 * rng.normal(size=(12, 24))[site]
+    values[:, 0] += 4 * biology
+    table = pd.DataFrame(
+        {
+            "patient": [f"p{number:03}" for number in range(300)],
+            "site": site,
+            "biology": biology.astype(int),
+            "by_site": np.where(rng.random(300) < np.where(site % 2, 0.85, 0.15), "mut", "wt"),
+            "ancestry": rng.choice(["afr", "eur"], 300),
+        }
+    )
+    return table, pd.DataFrame(values).add_prefix("f").assign(patient=table.patient)
+
+
+@pytest.fixture(scope="module")
+def predicted(cohort, tmp_path_factory):
+    """The table with `sitesig folds`' columns, and a logistic model's scores under both schemes."""
+    (table, features), path = cohort, tmp_path_factory.mktemp("folds") / "table.csv"
+    table.to_csv(path, index=False)
+    assert (
+        command("folds", path, "--outcome", "by_site", "--out", path.with_name("folds.csv")).returncode == 0
+    )
+    table = table.merge(pd.read_csv(path.with_name("folds.csv")))
+    for name, folds in (("p", table.standard_fold), ("p_unseen", table.fold)):
+        arguments = LogisticRegression(max_iter=500), features.iloc[:, :-1], table.by_site == "mut"
+        table[name] = cross_val_predict(*arguments, cv=PredefinedSplit(folds), method="predict_proba")[:, 1]
+    return table
+
+
+def test_planted_verdicts_are_found_whatever_the_order_of_rows(cohort):
+    table, features = cohort
+    assert sitesig.audit(table, outcome="biology", features=features).verdict == "robust"
+    result = sitesig.audit(table, outcome="by_site", features=features)
+    assert (result.verdict, result.signal_test, len(result.feature_columns)) == (
+        "site_driven",
+        "refitted",
+        24,
+    )
+    assert result.site_auroc > 0.95
+    shuffled = sitesig.audit(table[::-1], outcome="by_site", features=features.sample(frac=1, random_state=0))
+    assert (shuffled.auroc_standard, shuffled.p_signal) == (result.auroc_standard, result.p_signal)
+
+
+def test_users_scores_are_judged_on_their_own_folds(predicted):
+    result = sitesig.audit(
+        predicted, "by_site", score="p", score_preserved="p_unseen", positive="mut", seed=5
+    )
+    assert (result.verdict, result.signal_test) == ("site_driven", "fixed_scores")
+    for folds, score, auroc in (
+        ("standard_fold", "p", result.auroc_standard),
+        ("fold", "p_unseen", result.auroc_preserved),
+    ):
+        by_fold = [roc_auc_score(rows.by_site == "mut", rows[score]) for _, rows in predicted.groupby(folds)]
+        assert auroc == pytest.approx(np.mean(by_fold))
+
+
+def test_one_set_of_scores_says_what_it_cannot_show_and_is_never_flipped(predicted):
+    table = predicted.drop(columns=["fold", "standard_fold"]).assign(p=predicted.p.mask(predicted.index < 5))
+    result = sitesig.audit(table, "by_site", score="p", positive="wt")
+    assert result.n == 295
+    assert result.auroc_standard < 0.3
+    assert "unseen site cannot be shown" in result.reason
+    with pytest.raises(InputError, match="'mut' or 'wt'"):
+        sitesig.audit(table, "by_site", score="p")
+
+
+def test_preserved_scores_from_folds_that_split_a_site_are_refused(predicted):
+    with pytest.raises(SitesigError, match="No site may be in two preserved folds"):
+        sitesig.audit(
+            predicted.assign(fold=predicted.standard_fold), "by_site", score_preserved="p", positive="mut"
+        )
+
+
+def test_the_command_audits_a_folder_of_slides_and_leaves_a_study(cohort, tmp_path):
+    table, features = cohort
+    (tmp_path / "h5").mkdir()
+    for patient, values in features.set_index("patient").iterrows():
+        with h5py.File(tmp_path / f"h5/s.{patient}.h5", "w") as file:
+            file["features"] = np.tile(values, (2, 1))
+    table.assign(slide="s." + table.patient + ".svs").to_csv(tmp_path / "t.csv", index=False)
+    options = ["--features", "h5", "--subgroup", "ancestry", "--corrections", "--out", "out", "--json"]
+    row = json.loads(command("audit", "t.csv", "--outcome", "by_site", *options, cwd=tmp_path).stdout)
+    assert row["auroc_standard"] == pytest.approx(
+        sitesig.audit(table, "by_site", features=features).auroc_standard
+    )
+
+    study = tmp_path / "out/study.yaml"
+    assert run(study).computed == 0
+    helps = sql(study, "FROM mitigations").set_index("correction")
+    assert helps.site_auroc["combat"] < 0.7 < helps.site_auroc["none"]
+    rates = sql(study, "FROM error_rates WHERE grouped_by = 'ancestry' AND positive_class = 'mut'")
+    assert set(rates.negatives) == set(table[table.by_site == "wt"].ancestry.value_counts())
+    assert all(
+        words in (study.parent / row["report"]).read_text() for words in ("What helps?", "ancestry: afr")
+    )
+
+
+def test_conditions_encoders_and_corrections_are_ranked_in_one_table(study):
+    write_onnx_encoder(study.parent / "other.onnx", seed=1)
+    settings = {"other_encoders": {"other": {"encoder": "other.onnx"}}, "corrections": ["none", "combat"]}
+    edit_study(study, cohort={"outcomes": ["biology_only"]}, **settings)
+    run(study)
+    ranked = sql(study, "FROM mitigations")
+    assert sorted(ranked.condition) == sorted(["none", "hsv_light", "other"] * 2)
+    plain = ranked[ranked.correction == "none"].set_index("condition").auroc_standard
+    assert plain.to_dict() == pytest.approx(
+        sql(study, "FROM outcome_bias").set_index("condition").auroc_standard.to_dict()
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "published"),
+    [
+        ("luad.hifs", 0.848),
+        ("lusc.hifs", 0.818),
+        ("esca_features_slide", 0.993),
+        ("paad_features_slide", 0.998),
+    ],
+)
+def test_real_features_reveal_their_site_as_a_logistic_model_does(real_data, name, published):
+    cdr = real_data / "clinical/tcga_cdr/TCGA-CDR-SupplementalTableS1.xlsx"
+    result = sitesig.audit(cdr, "PFI", features=real_data / f"clinical/features/{name}.csv")
+    assert result.site_auroc >= published - 0.04
+    assert len(result.feature_columns) in (607, 768)
+
+
+def test_the_folds_command_reaches_the_published_objective(real_data, tmp_path):
+    example = real_data / "clinical/preservedsitecv/example.csv"
+    result = json.loads(
+        command("folds", example, "--outcome", "feature", "--out", tmp_path / "f.csv", "--json").stdout
+    )
+    assert (result["objective"], result["proved_optimal"]) == (6, True)
+    folds = pd.read_csv(tmp_path / "f.csv", dtype=str, keep_default_na=False)
+    assert list(folds) == ["patient", "site", "fold", "standard_fold"]
+    assert (len(folds), folds.groupby("site").fold.nunique().max()) == (913, 1)
+
+
+def test_a_name_that_looks_like_a_formula_stays_text_in_the_folds(cohort, tmp_path):
+    cohort[0].replace({"p000": "=1+1"}).to_csv(tmp_path / "t.csv", index=False)
+    assert "\n'=1+1,0," in command("folds", tmp_path / "t.csv", "--outcome", "biology").stdout
