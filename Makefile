@@ -28,7 +28,9 @@ lint: setup
 
 bench: setup
 	$(BIN)/python -m benchmarks.images
+	$(BIN)/python -m benchmarks.folds
+	$(BIN)/python -m benchmarks.audit
 
 lock: setup
-	$(BIN)/uv pip compile pyproject.toml --all-extras --universal --python-version 3.11 --quiet \
+	$(BIN)/uv pip compile pyproject.toml --all-extras --python-version 3.11 --quiet \
 		--no-header --no-annotate --no-emit-package opencv-python -o requirements.txt

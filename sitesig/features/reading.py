@@ -92,7 +92,8 @@ def _in_table_order(path: Path, tables: Mapping[str, pd.DataFrame], columns: Col
 
 
 def _from_folder(folder: Path) -> Features:
-    files, means, tiles = feature_files(folder), [], []
+    files, tiles = feature_files(folder), []
+    means: list[np.ndarray] = []
     for file in files:
         array = np.atleast_2d(_array(file).squeeze())
         if array.ndim != 2 or (means and array.shape[1] != len(means[0])):

@@ -4,6 +4,7 @@ import json
 import logging
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from sitesig.errors import InputError, RunError
 from sitesig.models.settings import PixelScale
@@ -74,11 +75,13 @@ def _download(name: str) -> Path:
 
 def stated_preprocessing(folder: Path) -> tuple[Scaling, int | None]:
     """The pixel scaling that a hub model was trained with, and its image size if it states one."""
-    config, preprocessor = (
-        json.loads((folder / name).read_bytes()) if (folder / name).is_file() else {} for name in _CONFIGS
-    )
+    config, preprocessor = (_read_config(folder / name) for name in _CONFIGS)
     timm, usual = config.get("pretrained_cfg", {}), SCALINGS["imagenet"]
     mean = timm.get("mean") or preprocessor.get("image_mean") or usual.mean
     std = timm.get("std") or preprocessor.get("image_std") or usual.std
     crop = preprocessor.get("crop_size")
     return Scaling(tuple(mean), tuple(std)), crop["height"] if isinstance(crop, dict) else crop
+
+
+def _read_config(path: Path) -> dict[str, Any]:
+    return json.loads(path.read_bytes()) if path.is_file() else {}

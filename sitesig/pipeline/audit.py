@@ -6,7 +6,7 @@ from dataclasses import dataclass, fields
 from math import nan
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -23,7 +23,7 @@ from sitesig.pipeline.report import current_report
 from sitesig.pipeline.scope import Scope
 from sitesig.study.file import STUDY_FILE, Study, load_study
 
-Source = pd.DataFrame | np.ndarray | str | Path
+Source: TypeAlias = pd.DataFrame | np.ndarray | str | Path
 
 _COHORT = "audit"
 _FIRST_LINE = "# Written by `sitesig audit`, which replaces this file each time.\n"

@@ -42,7 +42,7 @@ class _Chunk:
 
 def _models(scope: Scope) -> dict[str | None, ModelSettings]:
     """The study's encoder, under None, and those that it is compared with."""
-    return {None: scope.settings.model, **scope.settings.other_encoders}
+    return dict([(None, scope.settings.model), *scope.settings.other_encoders.items()])
 
 
 def _plan(scope: Scope) -> list[Task]:

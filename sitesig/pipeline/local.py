@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from sitesig.pipeline.fan_out import FanOut
+from sitesig.pipeline.fan_out import Attempts, FanOut
 from sitesig.pipeline.graph import STEPS
 from sitesig.pipeline.scope import Scope
 from sitesig.study.file import Study
@@ -15,7 +15,7 @@ def run_locally(study: Study, assets: Collection[str]) -> None:
             if step.name in assets and step.per_cohort == (cohort is not None):
                 scope = Scope(study, cohort)
                 if isinstance(step.run, FanOut):
-                    attempts = {}
+                    attempts: Attempts = {}
                     for batch in step.run.missing_batches(Scope(study, cohort)):
                         attempts |= step.run.run_batch(Scope(study, cohort), batch)
                     record = step.run.finish(scope, attempts)

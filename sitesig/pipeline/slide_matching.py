@@ -16,7 +16,7 @@ NO_FILE = "the table names it, but the slide folder has no such file"
 
 
 def _name(file: str) -> str:
-    return slide_name(PurePosixPath(file))
+    return slide_name(file)
 
 
 def _name_with_folder(file: str) -> str:
