@@ -69,7 +69,10 @@ class OpenVinoEncoder(Encoder):
                 except RuntimeError as error:
                     raise InputError(f"The encoder cannot take tiles of {shape[0]} px.") from error
                 self._compiled[shape] = import_openvino().Core().compile_model(model, "CPU", self._options)
-                self._idle[shape] = []
+                first = self._compiled[shape].create_infer_request()
+                # OpenVINO's bindings deadlock if two threads make the first inference of a process.
+                first.infer(np.zeros((1, *shape), np.uint8))
+                self._idle[shape] = [first]
             idle = self._idle[shape]
             return idle.pop() if idle else self._compiled[shape].create_infer_request()
 
