@@ -14,7 +14,7 @@ def build_check(check: Check, cohorts: dg.PartitionsDefinition) -> dg.AssetCheck
             offenders = check.find_offenders(scope)
         return dg.AssetCheckResult(
             passed=not offenders,
-            severity=dg.AssetCheckSeverity.ERROR if check.blocking else dg.AssetCheckSeverity.WARN,
+            severity=dg.AssetCheckSeverity.WARN if check.effect == "warn" else dg.AssetCheckSeverity.ERROR,
             description=check.describe(offenders) if offenders else None,
             metadata={"offenders": len(offenders)},
         )
@@ -24,6 +24,6 @@ def build_check(check: Check, cohorts: dg.PartitionsDefinition) -> dg.AssetCheck
             asset=check.asset,
             name=check.name,
             description=check.description,
-            blocking=check.blocking,
+            blocking=check.effect == "block",
             partitions_def=cohorts,
         )(evaluate)

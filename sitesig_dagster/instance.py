@@ -6,7 +6,7 @@ from pathlib import Path
 import yaml
 from platformdirs import user_state_path
 
-from sitesig.lake.atomic import replacing
+from sitesig.atomic import replacing
 from sitesig.lake.fingerprint import digest_value
 from sitesig.study.file import Study
 

@@ -59,9 +59,11 @@ def _tally(result: dg.ExecuteInProcessResult, cohort: str | None, outcome: RunOu
         if COMPUTED in made.metadata:
             outcome.computed += int(str(made.metadata[COMPUTED].value))
             outcome.reused += int(str(made.metadata[REUSED].value))
-    outcome.warnings += [
-        f"{prefix}{check.description}" for check in result.get_asset_check_evaluations() if not check.passed
-    ]
+    for check in result.get_asset_check_evaluations():
+        if not check.passed and check.severity == dg.AssetCheckSeverity.WARN:
+            outcome.warnings.append(f"{prefix}{check.description}")
+        elif not check.passed:
+            outcome.failures[f"{prefix}{check.description}"] = RunError.exit_code
     for event in result.get_step_failure_events():
         failure = event.step_failure_data
         known = failure.user_failure_data

@@ -11,7 +11,6 @@ import yaml
 from onnx import TensorProto, helper, numpy_helper
 
 from sitesig.lake.query import query_catalog
-from sitesig.lake.store import Lake
 from sitesig.study.file import load_study
 from sitesig.synthetic.demo import write_demo
 from sitesig_dagster.runner import run_study
@@ -77,7 +76,7 @@ def run(path, **selection):
 
 
 def sql(path, query):
-    columns, rows = query_catalog(Lake(load_study(path).lake_root), query)
+    columns, rows = query_catalog(load_study(path).open_lake(), query)
     return pd.DataFrame(rows, columns=columns)
 
 

@@ -9,12 +9,10 @@ import pandas as pd
 from sitesig.bias import calibration, inflation, paper_tests, signal
 from sitesig.bias.auroc import Estimate
 from sitesig.bias.corrections import Correction
-from sitesig.bias.results import OutcomeEvidence
+from sitesig.bias.results import SCHEMES, OutcomeEvidence
 from sitesig.bias.units import Scheme, Units, codes, group_sums
 from sitesig.errors import InputError
 from sitesig.folds.standard import label_counts, standard_folds
-
-SCHEMES = ("standard", "preserved")
 
 
 def assess_outcome(

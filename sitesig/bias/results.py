@@ -4,6 +4,9 @@ from dataclasses import dataclass
 from math import nan
 from typing import Self
 
+FALSE_DISCOVERY_RATE = 0.05
+SCHEMES = ("standard", "preserved")
+
 
 @dataclass(frozen=True)
 class OutcomeEvidence:

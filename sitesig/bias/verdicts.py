@@ -6,9 +6,8 @@ from math import isnan, nan
 from typing import Literal
 
 from sitesig.bias.fdr import benjamini_hochberg
-from sitesig.bias.results import OutcomeEvidence
+from sitesig.bias.results import FALSE_DISCOVERY_RATE, OutcomeEvidence
 
-FALSE_DISCOVERY_RATE = 0.05
 TOLERATED_INFLATION = 0.05
 
 VerdictName = Literal["robust", "unresolved", "inflated", "site_driven", "undetectable", "not_assessable"]
@@ -42,6 +41,8 @@ def _decide(evidence: OutcomeEvidence, signal: bool, inflated: bool) -> tuple[Ve
         reason += " Without scores from preserved-site folds, accuracy at an unseen site cannot be shown."
     if isnan(evidence.auroc_standard):
         reason += " Without scores from standard folds, inflation cannot be measured."
+    if evidence.signal_test == "fixed_scores" and evidence.auroc_within_site_high < 0.5:
+        reason += " The scores are below chance: check which class a high score means."
     return verdict, reason
 
 

@@ -67,7 +67,7 @@ def cohort_from_frames(
     if slide_outcomes and slides.empty:
         raise InputError(
             f"Outcome '{slide_outcomes[0].name}' is per slide, but no slides are named in "
-            f"{', '.join(tables)}. Name the column in the study, as in `columns: {{slide: NAME}}`."
+            f"{', '.join(tables)}. Name the column with --slide or `columns: {{slide: NAME}}`."
         )
     slide_units = slides.loc[slides["patient"].isin(patients["patient"]), ["patient", "slide"]]
     labelled = [label_units(joined, outcome, patients[["patient"]]) for outcome in outcomes]
@@ -103,7 +103,7 @@ def _patients(joined: JoinedTables, columns: Columns, institution_of: Mapping[st
     if sites.isna().all():
         raise InputError(
             f"No patient in {', '.join(joined.tables)} has a site. Add a column `site`, or name the one "
-            "that holds it in the study, as in `columns: {site: NAME}`."
+            "that holds it with --site or `columns: {site: NAME}`."
         )
     if institution_of:
         sites = sites.mask(sites == codes, codes.map(institution_of)).fillna(sites).astype("str")

@@ -3,6 +3,10 @@
 import re
 import unicodedata
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 # In order of preference: Biotab's `patient_id` is part of a barcode, and the GDC's `case_id` a UUID.
 PATIENT_NAMES = (
@@ -50,3 +54,8 @@ def find_column(columns: Iterable[str], *names: str) -> str | None:
         if column_key(name) in by_key:
             return by_key[column_key(name)]
     return None
+
+
+def unit_of(rows: "pd.DataFrame") -> str:
+    """The column that identifies what an outcome labels: its slides if it has any, or else its patients."""
+    return "slide" if rows["slide"].notna().any() else "patient"

@@ -11,7 +11,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-import charset_normalizer
+from bs4 import UnicodeDammit
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 
 from sitesig.errors import InputError
@@ -101,12 +101,10 @@ def _delimited(path: Path, content: bytes) -> Grid:
     for signature, what in _NOT_TABLES.items():
         if start.startswith(signature):
             raise InputError(f"{path} is not a table but {what}.")
-    decoded = charset_normalizer.from_bytes(
-        content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0, preemptive_behaviour=False
-    ).best()
+    decoded = UnicodeDammit(content, user_encodings=["utf-8", "cp1252"]).unicode_markup
     if decoded is None:
         raise InputError(f"{path} is neither a workbook nor readable text. Save it as 'CSV UTF-8'.")
-    lines = io.StringIO(str(decoded).replace("\0", ""), newline=None).readlines()
+    lines = io.StringIO(decoded.replace("\0", ""), newline=None).readlines()
     separator = max(_SEPARATORS, key=lambda candidate: _regularity(lines, candidate))
     grid: Grid = []
     try:

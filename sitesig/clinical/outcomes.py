@@ -51,7 +51,9 @@ def _cells_of(cells: pd.DataFrame, units: pd.DataFrame) -> pd.DataFrame:
 def _stated_values(outcome: Outcome, cells: pd.DataFrame, key: str) -> pd.Series:
     remedy = "Correct the table."
     if key == "patient" and cells["slide"].notna().any():
-        remedy = "Correct the table or, if slides may differ, list the outcome under `slide_outcomes`."
+        remedy = (
+            "Correct the table or, if slides may differ, use `slide_outcomes` (in an audit, --per-slide)."
+        )
     cells = cells.assign(value=one_spelling(cells["value"], _key_for(cells["value"])))
     return single_values(cells, key, f"value of '{outcome.source_columns[0]}'", remedy)
 

@@ -83,7 +83,7 @@ def _patients(source: str, table: pd.DataFrame, columns: Columns) -> pd.Series:
         if column and (barcodes := _barcodes(table[column])).notna().any():
             return barcodes
     raise InputError(
-        f"{source} has no patient column. Name it in the study, as in `columns: {{patient: NAME}}`. "
+        f"{source} has no patient column. Name it with --patient or `columns: {{patient: NAME}}`. "
         f"{suggest('patient', table.columns)}"
     )
 

@@ -7,6 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from sitesig.clinical.cohort import EXCLUSION_COLUMNS, ClinicalCohort, stacked
+from sitesig.clinical.columns import unit_of
 from sitesig.clinical.records import JoinedTables, join_tables, single_values
 from sitesig.clinical.settings import Columns, Scores
 from sitesig.clinical.tables import read_table
@@ -24,7 +25,11 @@ def with_scores(
     if units["label"].nunique() < 2:
         return cohort, pd.DataFrame()
     found = _read_scores(joined, scores, units)
-    key = "slide" if units["slide"].notna().any() else "patient"
+    if found.empty:
+        raise InputError(
+            f"{joined.where(next(iter(scores.columns.values())))} has no score for any labelled row."
+        )
+    key = unit_of(units)
     unscored = units[~units[key].isin(found[key])].assign(reason="no score, or no fold")
     exclusions = stacked([cohort.exclusions, unscored], EXCLUSION_COLUMNS)
     return replace(cohort, labels=cohort.labels.drop(unscored.index), exclusions=exclusions), found
@@ -35,7 +40,7 @@ def _read_scores(joined: JoinedTables, scores: Scores, units: pd.DataFrame) -> p
 
     A patient's rows are averaged, unless `units` are slides. Fold is NaN if the table does not give it.
     """
-    key = "slide" if units["slide"].notna().any() else "patient"
+    key = unit_of(units)
     classes, parts = sorted(units["label"].unique()), []
     for scheme, column in scores.columns.items():
         wide = _score_columns(joined, column, classes, scores.positive, key).reindex(units[key])
@@ -72,7 +77,8 @@ def _positive_class(classes: list[str], positive: str | None, column: str) -> st
             raise InputError(f"The outcome has no class '{positive}'. {suggest(positive, classes)}")
         return matches[0]
     affirmative = [name for name in classes if yes_or_no(name)]
-    if len(affirmative) != 1:
+    # 1 is the positive class beside 0, but beside 2 it may be either.
+    if len(affirmative) != 1 or not any(yes_or_no(name) is False or name == "-1" for name in classes):
         raise InputError(
             f"It is unclear whether a high '{column}' means '{classes[0]}' or '{classes[1]}'. "
             "Name that class as `positive` (--positive on the command line)."

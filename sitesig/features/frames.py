@@ -1,5 +1,6 @@
 """A file of features as a frame with named columns."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -10,16 +11,17 @@ import pyarrow.parquet as pq
 
 from sitesig.clinical.columns import BARCODE_NAMES, PATIENT_NAMES, find_column
 from sitesig.clinical.tables import read_table
-from sitesig.clinical.values import number_in, numbers, without_na
+from sitesig.clinical.values import numbers, without_na
 from sitesig.errors import InputError
 
 # Beyond this, a table was written by a program, and holding every cell as text would take gigabytes.
 _LARGE_TEXT_BYTES = 40_000_000
 _CELLS_SAMPLED = 20
+_NUMBER_LIKE = re.compile(r"[-+−(]?[\d.,' ]*\d([eE][-+]?\d+)?[-)]?")
 
 
-def read_frame(path: Path, identifiers: list[str]) -> pd.DataFrame:
-    """Identifiers as text, and every other column as numbers if it holds numbers."""
+def read_frame(path: Path, identifiers: list[str]) -> tuple[pd.DataFrame, dict[str, InputError]]:
+    """Identifiers as text and columns of mostly numbers as numbers; and the fault of each that has others."""
     identifiers = [*identifiers, *PATIENT_NAMES, *BARCODE_NAMES]
     try:
         if path.suffix.lower() in (".parquet", ".pq"):
@@ -42,9 +44,22 @@ def read_frame(path: Path, identifiers: list[str]) -> pd.DataFrame:
             f"{path} has two columns '{frame.columns[frame.columns.duplicated()][0]}'. Rename one."
         )
     text = {find_column(frame.columns, name) for name in identifiers}
-    return pd.DataFrame(
-        {name: cells.astype("str") if name in text else _typed(cells, path) for name, cells in frame.items()}
-    )
+    typed, faults = {}, {}
+    for name, cells in frame.items():
+        try:
+            typed[name] = (
+                identifier_text(cells) if name in text else _typed(cells, f"Column '{name}' of {path}")
+            )
+        except InputError as fault:
+            typed[name], faults[name] = pd.to_numeric(cells, errors="coerce"), fault
+    return pd.DataFrame(typed), faults
+
+
+def identifier_text(cells: pd.Series) -> pd.Series:
+    """One missing value makes floats of a column of integers, and `7.0` would not be patient `7`."""
+    if pd.api.types.is_float_dtype(cells) and (cells.dropna() % 1 == 0).all():
+        cells = cells.astype("Int64")
+    return cells.astype("str")
 
 
 def _from_arrays(path: Path) -> pd.DataFrame:
@@ -54,6 +69,9 @@ def _from_arrays(path: Path) -> pd.DataFrame:
     if len(matrices) != 1:
         raise ValueError("it should hold one matrix, and an array `patient` or `slide`")
     names = {name.removesuffix("s"): array for name, array in arrays.items() if array.ndim == 1}
+    names = {name: array for name, array in names.items() if len(array) == len(matrices[0])}
+    if not names:
+        raise ValueError(f"it needs an array `patient` or `slide` with {len(matrices[0])} names")
     text = {name: array.astype(str) for name, array in names.items()}
     return pd.concat([pd.DataFrame(text), pd.DataFrame(matrices[0]).add_prefix("feature_")], axis=1)
 
@@ -67,15 +85,12 @@ def _large_text(path: Path, identifiers: list[str]) -> pd.DataFrame:
     return pyarrow.csv.read_csv(path, parse_options=parsing, convert_options=converting).to_pandas()
 
 
-def _typed(cells: pd.Series, path: Path) -> pd.Series:
+def _typed(cells: pd.Series, where: str) -> pd.Series:
     if not pd.api.types.is_string_dtype(cells):
         return cells
     try:
         return pd.Series(pa.array(cells).cast(pa.float64()).to_numpy(zero_copy_only=False), cells.index)
     except pa.ArrowInvalid:
         sample = without_na(cells).dropna().head(_CELLS_SAMPLED)
-        mostly_numbers = 2 * sum(number_in(cell) is not None for cell in sample) > len(sample)
-    try:
-        return numbers(cells, str(path)) if mostly_numbers else cells
-    except InputError:
-        return cells
+    mostly_numbers = 2 * sum(bool(_NUMBER_LIKE.fullmatch(cell)) for cell in sample) > len(sample)
+    return numbers(cells, where) if mostly_numbers else cells

@@ -51,11 +51,15 @@ def read_features(
     if path.suffix.lower() == ".npy":
         return _in_table_order(path, tables, columns)
     identifiers = [name for name in (columns.patient, columns.slide, columns.site) if name]
-    frame = read_frame(path, identifiers)
+    frame, faults = read_frame(path, identifiers)
     numeric = [str(name) for name, kind in frame.dtypes.items() if pd.api.types.is_numeric_dtype(kind)]
     clinical = [name for source, table in tables.items() if source != str(path) for name in table.columns]
-    reasons = why_not_features(numeric, named=[*named, *identifiers], clinical=clinical, patterns=patterns)
+    reasons = why_not_features(
+        frame[numeric], named=[*named, *identifiers], clinical=clinical, patterns=patterns
+    )
     used = [name for name in numeric if name not in reasons]
+    if fault := next((faults[name] for name in used if name in faults), None):
+        raise fault
     if not used:
         raise InputError(
             f"{path} has no numeric columns that can be features. Name them in `feature_columns`."

@@ -6,7 +6,7 @@ from typing import Any
 import duckdb
 import pyarrow.parquet as pq
 
-from sitesig.lake.atomic import read_json, replacing, write_json
+from sitesig.atomic import read_json, replacing, write_json
 from sitesig.lake.query import CATALOG_FILE, OFFLINE
 from sitesig.lake.records import StoredFile
 from sitesig.lake.schema import Table
@@ -18,7 +18,7 @@ Contents = Mapping[Table, Mapping[str | None, StoredFile]]
 
 def publish_catalog(lake: Lake, fingerprint: str, contents: Contents) -> bool:
     """Bring the catalog up to date, and say whether that took any work."""
-    catalog, note = lake.root / CATALOG_FILE, lake.root / "catalog.json"
+    catalog, note = lake.front / CATALOG_FILE, lake.front / "catalog.json"
     with lake.lock("catalog"):
         if catalog.exists() and read_json(note) == {
             "fingerprint": fingerprint,

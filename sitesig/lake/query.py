@@ -13,7 +13,7 @@ OFFLINE: dict[str, Any] = {"autoinstall_known_extensions": False}
 
 def query_catalog(lake: Lake, query: str) -> tuple[list[str], list[tuple[Any, ...]]]:
     """The column names and rows of a query, which can change neither the catalog nor any other file."""
-    catalog = lake.root / CATALOG_FILE
+    catalog = lake.front / CATALOG_FILE
     if not catalog.exists():
         raise InputError(f"The lake {lake.root} has no catalog yet. Run the study first, with `sitesig run`.")
     config = {**OFFLINE, "enable_external_access": False}

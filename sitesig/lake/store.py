@@ -11,8 +11,8 @@ from urllib.parse import quote
 from filelock import FileLock
 from pydantic import ValidationError
 
+from sitesig.atomic import read_json, temporary_name, write_json
 from sitesig.errors import InputError, RunError
-from sitesig.lake.atomic import read_json, temporary_name, write_json
 from sitesig.lake.fingerprint import Work, digest_file, digest_value, plain
 from sitesig.lake.records import Manifest, Record, StoredFile, library_versions
 
@@ -38,8 +38,10 @@ class Draft:
 
 
 class Lake:
-    def __init__(self, root: Path, run: str | None = None) -> None:
+    def __init__(self, root: Path, run: str | None = None, *, study: str | None = None) -> None:
+        """Studies that share a lake share its work, but a named `study` has its own current state."""
         self.root = root
+        self.front = root if study is None else root / "studies" / study
         self.run = run
         self._format_file = root / "format.json"
         if root.exists() and not root.is_dir():
@@ -137,7 +139,7 @@ class Lake:
 
     def _pointer(self, cohort: str | None, asset: str) -> Path:
         folder = "study" if cohort is None else f"cohort={quote(cohort, safe='')}"
-        return self.root / "current" / folder / f"{asset}.json"
+        return self.front / "current" / folder / f"{asset}.json"
 
     def publish(self, manifest: Manifest) -> None:
         if self.current(manifest.cohort, manifest.asset) != manifest:

@@ -14,8 +14,10 @@ import yaml
 
 from sitesig.bias.results import OutcomeEvidence
 from sitesig.errors import InputError
+from sitesig.features.frames import identifier_text
+from sitesig.lake.tables.clinical import EXCLUSIONS, PATIENT_SLIDES
 from sitesig.lake.tables.models import FEATURE_COLUMNS
-from sitesig.lake.tables.results import OUTCOME_BIAS, SITE_PREDICTION
+from sitesig.lake.tables.results import MITIGATIONS, OUTCOME_BIAS, SITE_PREDICTION
 from sitesig.models.settings import CORRECTIONS
 from sitesig.pipeline.graph import select_assets
 from sitesig.pipeline.local import run_locally
@@ -26,6 +28,7 @@ from sitesig.study.file import STUDY_FILE, Study, load_study
 Source: TypeAlias = pd.DataFrame | np.ndarray | str | Path
 
 _COHORT = "audit"
+_RESULTS = (OUTCOME_BIAS, SITE_PREDICTION, MITIGATIONS)
 _FIRST_LINE = "# Written by `sitesig audit`, which replaces this file each time.\n"
 
 
@@ -41,6 +44,8 @@ class Audit(OutcomeEvidence):
     site_auroc: float
     feature_columns: tuple[str, ...]
     columns_left_out: dict[str, str]
+    left_out: dict[str, int]  # patients and slides, by reason
+    corrections: list[dict[str, Any]]  # the rows of `mitigations`, best first
     report: Path | None
 
     def __repr__(self) -> str:
@@ -75,6 +80,8 @@ def audit(
     """
     if (features is None) == (score is None and score_preserved is None):
         raise InputError("Give either features, or a column of out-of-fold scores, but not both.")
+    if corrections and features is None:
+        raise InputError("Corrections change features, so they cannot be tried on scores.")
     with TemporaryDirectory() as scratch:
         folder = Path(out or scratch).resolve()
         _claim(folder)
@@ -82,14 +89,16 @@ def audit(
             "tables": [_as_file(table, folder, "table")],
             "columns": _given(patient=patient, site=site, slide=slide),
             "slide_outcomes" if per_slide else "outcomes": [outcome],
-            "subgroups": list(subgroups),
+            "subgroups": _listed(subgroups),
         }
         if features is None:
             cohort["scores"] = _given(standard=score, preserved=score_preserved, positive=positive)
         else:
             cohort |= {
-                "features": _as_file(features, folder, "features"),
-                "feature_columns": list(feature_columns),
+                "features": cohort["tables"][0]
+                if features is table
+                else _as_file(features, folder, "features"),
+                "feature_columns": _listed(feature_columns),
             }
         settings = {
             "title": f"Site audit of {outcome}",
@@ -102,8 +111,16 @@ def audit(
         text = _FIRST_LINE + yaml.safe_dump(settings, sort_keys=False, allow_unicode=True)
         (folder / STUDY_FILE).write_text(text, encoding="utf-8")
         study = load_study(folder)
-        run_locally(study, select_assets([] if out else [OUTCOME_BIAS.asset, SITE_PREDICTION.asset]))
+        try:
+            run_locally(study, select_assets([] if out else [table.asset for table in _RESULTS]))
+        except InputError as error:
+            # The scratch folder's files are gone by the time that the message is read.
+            raise InputError(str(error).replace(f"{Path(scratch).resolve()}{os.sep}", "")) from None
         return _result(study, current_report(study)[0] if out else None)
+
+
+def _listed(names: Sequence[str]) -> list[str]:
+    return [names] if isinstance(names, str) else list(names)
 
 
 def _given(**values: object) -> dict[str, str]:
@@ -127,26 +144,47 @@ def _as_file(source: Source, folder: Path, role: str) -> str:
             raise InputError(f"There is no {role} at {path}. Check the path.")
         return Path(os.path.relpath(path.parent.resolve() / path.name, folder)).as_posix()
     stem = folder / f"audited_{role}"
-    if isinstance(source, np.ndarray):
-        np.save(path := stem.with_suffix(".npy"), source)
+    if not isinstance(source, pd.DataFrame):
+        np.save(path := stem.with_suffix(".npy"), np.asarray(source), allow_pickle=False)
         return path.name
-    frame = (source if source.index.names == [None] else source.reset_index()).rename(columns=str)
+    frame = source.rename(columns=str)
+    if frame.columns.has_duplicates:
+        raise InputError(f"Two columns of the {role} have one name. Rename one.")
+    if frame.index.names == [None] and not pd.api.types.is_integer_dtype(frame.index):
+        frame = frame.rename_axis("patient")
+    frame = frame.reset_index([name for name in frame.index.names if name and name not in frame])
     if role == "features":
-        frame.to_parquet(path := stem.with_suffix(".parquet"), index=False)
+        mixed = frame.select_dtypes(object, exclude="str")
+        frame.astype(dict.fromkeys(mixed, "str")).to_parquet(
+            path := stem.with_suffix(".parquet"), index=False
+        )
     else:
-        frame.to_csv(path := stem.with_suffix(".csv"), index=False)
+        frame.apply(identifier_text).to_csv(path := stem.with_suffix(".csv"), index=False)
     return path.name
+
+
+def _count(kind: str, reasons: pd.Series) -> dict[str, int]:
+    return {f"{kind}: {reason}": int(count) for reason, count in reasons.value_counts().items()}
 
 
 def _result(study: Study, report: Path | None) -> Audit:
     scope = Scope(study, _COHORT)
     [row] = scope.frame(OUTCOME_BIAS).to_dict("records")
     reasons = scope.frame(FEATURE_COLUMNS).set_index("name")["excluded_reason"]
+    excluded = scope.frame(EXCLUSIONS)
     known = {field.name for field in fields(Audit)}
     return Audit(
         **{name: value for name, value in row.items() if name in known},
         site_auroc=next(iter(scope.frame(SITE_PREDICTION)["auroc"]), nan),
         feature_columns=tuple(reasons.index[reasons.isna()]),
         columns_left_out=reasons.dropna().to_dict(),
+        left_out={
+            **_count("slides", scope.frame(PATIENT_SLIDES)["excluded_reason"]),
+            **_count(
+                "patients or labels",
+                excluded.loc[excluded["outcome"].isna() | (excluded["outcome"] == row["outcome"]), "reason"],
+            ),
+        },
+        corrections=scope.frame(MITIGATIONS).to_dict("records"),
         report=report,
     )

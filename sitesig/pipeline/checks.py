@@ -2,10 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Literal
 
 from sitesig.errors import RunError
 from sitesig.lake.tables.clinical import FOLD_ASSIGNMENTS, PATIENTS
 from sitesig.lake.tables.slides import SITE_YIELD, SLIDE_MANIFEST, SLIDES, TILE_FILES
+from sitesig.pipeline.downloads import NOT_DOWNLOADED
 from sitesig.pipeline.scope import Scope
 
 _MOST_OFFENDERS_NAMED = 10
@@ -17,7 +19,8 @@ class Check:
     asset: str
     description: str
     find_offenders: Callable[[Scope], list[str]]
-    blocking: bool = True
+    # What a failure does: hold back all that follows, fail the run once it has finished, or only warn.
+    effect: Literal["block", "fail", "warn"] = "block"
 
     def describe(self, offenders: list[str]) -> str:
         named = "; ".join(offenders[:_MOST_OFFENDERS_NAMED])
@@ -55,6 +58,13 @@ def _sites_that_lost_most_slides(scope: Scope) -> list[str]:
     return [f"{row.site} (kept {row.kept} of {row.slides})" for row in losers.itertuples()]
 
 
+def _slides_not_delivered(scope: Scope) -> list[str]:
+    slides = scope.frame(SLIDES).dropna(subset="source")
+    if len(slides) and slides["excluded_reason"].notna().all():
+        return [f"all {len(slides)} slides were left out"]
+    return [row.source for row in slides.itertuples() if str(row.excluded_reason).startswith(NOT_DOWNLOADED)]
+
+
 PATIENT_IN_ONE_FOLD = Check(
     "patient_in_one_fold",
     "fold_assignments",
@@ -78,6 +88,19 @@ SITES_KEEP_THEIR_SLIDES = Check(
     "slide_qc",
     "A site that loses most of its slides skews the cohort: see excluded_reason in the table `slides`.",
     _sites_that_lost_most_slides,
-    blocking=False,
+    effect="warn",
 )
-CHECKS = (PATIENT_IN_ONE_FOLD, SITE_IN_ONE_FOLD, SLIDES_ACCOUNTED_FOR, SITES_KEEP_THEIR_SLIDES)
+SLIDES_DELIVERED = Check(
+    "slides_delivered",
+    "slide_qc",
+    "The results lack slides that could not be fetched or read: see excluded_reason in the table `slides`.",
+    _slides_not_delivered,
+    effect="fail",
+)
+CHECKS = (
+    PATIENT_IN_ONE_FOLD,
+    SITE_IN_ONE_FOLD,
+    SLIDES_ACCOUNTED_FOR,
+    SITES_KEEP_THEIR_SLIDES,
+    SLIDES_DELIVERED,
+)

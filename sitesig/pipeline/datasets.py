@@ -7,6 +7,8 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from sitesig.bias.results import SCHEMES
+from sitesig.clinical.columns import unit_of
 from sitesig.errors import RunError
 from sitesig.lake.fingerprint import digest_rows
 from sitesig.lake.tables.clinical import FOLD_ASSIGNMENTS
@@ -16,14 +18,19 @@ from sitesig.pipeline.fan_out import Task
 from sitesig.pipeline.folds import labelled_units
 from sitesig.pipeline.scope import Scope
 
-SCHEMES = ("standard", "preserved")
-
 
 @dataclass(frozen=True)
 class Dataset:
     units: pd.DataFrame  # patient, slide, site, label, and a <scheme>_fold column per scheme
     features: np.ndarray
     unit: str  # the column that identifies a row: patient or slide
+    planned_splits: int
+
+    @property
+    def fills_every_fold(self) -> bool:
+        """Folds are planned before slides are read, so losses can leave one with nothing to compare."""
+        tested = [self.units.loc[held_out, "label"].nunique() > 1 for _, _, held_out in self.splits()]
+        return sum(tested) == self.planned_splits
 
     def splits(self) -> list[tuple[str, int, np.ndarray]]:
         """Each scheme and fold that leaves two classes to train on, with the mask of its test units."""
@@ -93,8 +100,9 @@ class Datasets:
 
     def get(self, outcome: str, condition: str) -> Dataset:
         units, embeddings = self._units[outcome], self._embeddings[condition]
-        per_slide = units["slide"].notna().any()
-        key, values = ("slide", embeddings.by_slide) if per_slide else ("patient", embeddings.by_patient)
+        key = unit_of(units)
+        values = embeddings.by_slide if key == "slide" else embeddings.by_patient
+        planned = int(units.filter(like="_fold").nunique().sum())
         # The others' slides were all excluded, each with its reason in the table `slides`.
         units = units[units[key].isin(values.index)].reset_index(drop=True)
-        return Dataset(units, values.loc[units[key]].to_numpy(), key)
+        return Dataset(units, values.loc[units[key]].to_numpy(), key, planned)

@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from sitesig.clinical.tcga.downloads import Downloader
     from sitesig.clinical.tcga.files import RemoteFile
 
+NOT_DOWNLOADED = "it could not be downloaded, and is tried again on the next run."
+
 # Rough sizes, for the estimate alone.
 _TISSUE_UM2_PER_SLIDE = 250e6
 _BYTES_PER_TILE_PIXEL = 1.7
@@ -38,7 +40,7 @@ def _remote_files(tasks: Sequence[Task]) -> list["RemoteFile"]:
     return [RemoteFile.checked(*task.arguments["download"]) for task in tasks]
 
 
-def download_each(scope: Scope, tasks: Sequence[Task]) -> Iterator[Path | None]:
+def download_each(scope: Scope, tasks: Sequence[Task]) -> Iterator[Path | RunError]:
     with _downloader(scope) as downloader:
         yield from downloader.fetch_each(_remote_files(tasks), discard=scope.cohort.downloads == "discard")
 
@@ -53,7 +55,7 @@ def check_room(scope: Scope, missing: list[Task]) -> None:
     # A small file cannot give a whole slide's tiles.
     growth = round(sum(min(_bytes_per_slide(scope), 2 * file.size) for file in files))
     needs = (
-        f"{plan.files:,} slides to download ({size_in_words(plan.bytes)}, "
+        f"Slides to download: {plan.files:,} ({size_in_words(plan.bytes)}, "
         f"{f'at most {size_in_words(plan.peak_bytes)} at a time' if discard else 'kept in the lake'}). "
         f"Tiles and embeddings add about {size_in_words(growth)}; {size_in_words(plan.free_bytes)} is free"
     )

@@ -9,6 +9,7 @@ from sitesig.lake.tables.models import PREDICTIONS
 from sitesig.lake.tables.results import ERROR_RATES
 from sitesig.pipeline.scope import Scope
 from sitesig.pipeline.scored import outcome_predictions, widen
+from sitesig.study.settings import GIVEN_SCORES
 
 
 def count_errors(scope: Scope) -> Record:
@@ -22,7 +23,9 @@ def count_errors(scope: Scope) -> Record:
             name: labels[labels["outcome"] == name].set_index("patient")["label"] for name in subgroups
         }
         for outcome, condition, rows in outcome_predictions(scope):
-            if (scored := widen(rows)).complete:
+            scored = widen(rows)
+            # A user's logits or percentages have no known cut.
+            if scored.complete and (condition != GIVEN_SCORES or scored.are_probabilities):
                 groupings = {name: scored.units["patient"].map(groups) for name, groups in group_of.items()}
                 for name, groups in {"site": scored.units["site"], **groupings}.items():
                     rates = error_rates(scored.units, scored.scores, scored.classes, groups)

@@ -5,6 +5,7 @@ from functools import partial
 
 import pandas as pd
 
+from sitesig.errors import InputError
 from sitesig.lake.fingerprint import Work, digest_rows
 from sitesig.lake.records import Record
 from sitesig.lake.schema import Table, read_frame
@@ -59,11 +60,15 @@ def _split_outcome(
     """Folds that come with the user's scores take the place of ours."""
     from sitesig.folds.plan import FoldPlan, plan_folds
 
-    stated = given.dropna()
-    plan = FoldPlan(stated) if len(stated) == len(given) > 0 else plan_folds(units, k, seed)
+    stated, unstated = given.dropna(), set(given.loc[given["fold"].isna(), "scheme"])
+    _refuse_divided_sites(stated.merge(units, on="patient") if len(stated) else stated)
+    if given.empty or "preserved" in unstated:
+        plan = plan_folds(units, k, seed)
+    else:
+        plan = FoldPlan(_standard_only(units, k, seed))
     rows = plan.assignments
     if len(given) and not plan.reason:
-        rows = pd.concat([stated, rows[rows["scheme"].isin(given.loc[given["fold"].isna(), "scheme"])]])
+        rows = pd.concat([stated, rows[rows["scheme"].isin(unstated)]])
     FOLD_ASSIGNMENTS.write(rows.assign(outcome=outcome), draft.file(FOLD_ASSIGNMENTS.file_name))
     draft.facts = {
         "outcome": outcome,
@@ -76,13 +81,22 @@ def _split_outcome(
     }
 
 
-def _split_sites(units: pd.DataFrame, k: int, seed: int, draft: Draft) -> None:
+def _refuse_divided_sites(folds: pd.DataFrame) -> None:
+    preserved = folds[folds["scheme"] == "preserved"]
+    if len(preserved) and (spread := preserved.groupby("site")["fold"].nunique()).max() > 1:
+        raise InputError(
+            f"The table's `fold` or `preserved_fold` divides the site '{spread.idxmax()}', so no score is "
+            "from an unseen site. Give them as standard scores, with their folds in `standard_fold`."
+        )
+
+
+def _standard_only(units: pd.DataFrame, k: int, seed: int) -> pd.DataFrame:
     from sitesig.folds.standard import standard_folds
 
-    rows = pd.DataFrame()
-    if units["site"].nunique() > 1:
-        folds = standard_folds(units, k, seed)
-        rows = pd.DataFrame(
-            {"outcome": SITE, "scheme": "standard", "patient": folds.index, "fold": folds.array}
-        )
-    FOLD_ASSIGNMENTS.write(rows, draft.file(FOLD_ASSIGNMENTS.file_name))
+    folds = standard_folds(units, k, seed)
+    return pd.DataFrame({"scheme": "standard", "patient": folds.index, "fold": folds.array})
+
+
+def _split_sites(units: pd.DataFrame, k: int, seed: int, draft: Draft) -> None:
+    rows = _standard_only(units, k, seed) if units["site"].nunique() > 1 else pd.DataFrame()
+    FOLD_ASSIGNMENTS.write(rows.assign(outcome=SITE), draft.file(FOLD_ASSIGNMENTS.file_name))

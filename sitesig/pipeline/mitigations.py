@@ -10,7 +10,7 @@ from sitesig.lake.schema import Table
 from sitesig.lake.tables.clinical import FOLD_ASSIGNMENTS
 from sitesig.lake.tables.models import SLIDE_EMBEDDINGS
 from sitesig.lake.tables.results import MITIGATIONS
-from sitesig.pipeline.datasets import SCHEMES, Datasets
+from sitesig.pipeline.datasets import Datasets
 from sitesig.pipeline.fan_out import FanOut, Finished, Task
 from sitesig.pipeline.scope import Scope
 from sitesig.study.settings import SITE
@@ -43,9 +43,8 @@ def _compute(scope: Scope, tasks: Sequence[Task]) -> Iterator[None]:
     datasets = Datasets(scope)
     for task in tasks:
         data = datasets.for_task(task)
-        folds = [data.units[f"{scheme}_fold"].nunique() for scheme in SCHEMES]
         with scope.lake.writing(task.work) as draft:
-            if min(folds) > 1 and len(data.splits()) == sum(folds):
+            if data.fills_every_fold:
                 draft.facts = assess_mitigation(data.units, data.features, **task.work.settings)
         yield None
 

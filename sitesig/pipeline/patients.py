@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from sitesig.clinical.barcodes import is_normal_tissue
 from sitesig.errors import InputError
 from sitesig.lake.records import Record
 from sitesig.lake.schema import Table
@@ -21,12 +22,12 @@ from sitesig.lake.tables.models import GIVEN_SCORES, USER_FEATURES
 from sitesig.pipeline.scope import Scope
 from sitesig.pipeline.slide_matching import match_slides
 from sitesig.pipeline.sources import USERS_TABLE
-from sitesig.pipeline.user_features import match_features
 from sitesig.slides.files import slide_name
 
 if TYPE_CHECKING:
     from sitesig.clinical.cohort import ClinicalCohort
 
+PATIENT_LEFT_OUT = "its patient is left out of the cohort; `exclusions` says why"
 _COHORT_KEYS = (
     "columns",
     "patient_columns",
@@ -87,7 +88,13 @@ def _assemble(scope: Scope) -> dict[Table, pd.DataFrame]:
     patients, exclusions = clinical.patients, clinical.exclusions
     slides = _find_slides(scope, clinical.slides, patients).merge(patients, on="patient", how="left")
     left_out = slides["site"].isna() & slides["excluded_reason"].isna()
-    slides.loc[left_out, "excluded_reason"] = "its patient is left out of the cohort; `exclusions` says why"
+    slides.loc[left_out, "excluded_reason"] = PATIENT_LEFT_OUT
+    if "listed_as" in slides:
+        unchosen = slides["listed_as"].isna() & slides["excluded_reason"].isna()
+        normal = slides["slide"].map(lambda name: is_normal_tissue(Path(name).name))
+        slides.loc[unchosen & normal, "excluded_reason"] = (
+            "its barcode says normal tissue; list it in the table to keep it"
+        )
     usable = slides[slides["excluded_reason"].isna()]
 
     labels = clinical.labels.merge(patients, on="patient")
@@ -101,10 +108,14 @@ def _assemble(scope: Scope) -> dict[Table, pd.DataFrame]:
                 without.assign(reason=f"has no {'features' if scope.cohort.features else 'slide file'}"),
             ]
         )
+    # In a sample, the sites that fill their share are the large ones.
+    smallest = min(
+        scope.settings.min_site_size, scope.cohort.patients_per_site or scope.settings.min_site_size
+    )
     return {
         PATIENTS: patients,
         PATIENT_SLIDES: slides,
-        SITES: _count_sites(patients, usable, scope.settings.min_site_size),
+        SITES: _count_sites(patients, usable, smallest),
         LABELS: labels.sort_values(["outcome", "patient", "slide"]),
         EXCLUSIONS: exclusions,
         GIVEN_SCORES: scores,
@@ -117,7 +128,13 @@ def _find_slides(scope: Scope, listed: pd.DataFrame, patients: pd.DataFrame) -> 
         names = files.map(lambda file: slide_name(Path(file)))
         return listed.assign(slide=names, listed_as=files, source=files, excluded_reason=None)
     if scope.cohort.features:
-        return match_features(scope, listed, list(patients["patient"]))
+        from sitesig.pipeline.feature_matching import match_features
+
+        return match_features(
+            scope.frame(USER_FEATURES, columns=["slide", "patient", "tiles"]),
+            listed,
+            list(patients["patient"]),
+        )
     if not scope.cohort.slides:
         return listed.assign(source=None, excluded_reason=None)
     folder = scope.study.locate(scope.cohort.slides)

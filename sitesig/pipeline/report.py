@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sitesig.lake.atomic import replacing
+from sitesig.atomic import replacing
 from sitesig.lake.fingerprint import Work, digest_file, digest_value, plain
 from sitesig.lake.records import Record, StoredFile, library_versions
 from sitesig.lake.store import Draft
@@ -60,7 +60,7 @@ def write_report(scope: Scope) -> Record:
     }
     record = scope.once(Work(_ASSET, 1, inputs, settings), make)
     if complete and not scope.dry:
-        with replacing(scope.lake.root / REPORT_FILE) as latest:
+        with replacing(scope.lake.front / REPORT_FILE) as latest:
             shutil.copyfile(scope.path(record.files[REPORT_FILE]), latest)
     return record
 

@@ -7,10 +7,10 @@ from typing import Any, cast
 import pandas as pd
 
 from sitesig.errors import RunError
-from sitesig.lake.fingerprint import Work, plain
+from sitesig.lake.fingerprint import Work, digest_value, plain
 from sitesig.lake.records import Manifest, Record, StoredFile
 from sitesig.lake.schema import Table, read_frame
-from sitesig.lake.store import Draft, Lake
+from sitesig.lake.store import Draft
 from sitesig.lake.tables import TABLES
 from sitesig.pipeline import progress
 from sitesig.study.file import Study
@@ -44,7 +44,7 @@ class Scope:
         self.dry = dry
         self.study = study
         self.cohort_name = cohort_name
-        self.lake = Lake(study.lake_root, run)
+        self.lake = study.open_lake(run)
         self.pieces: dict[str, bool] = {}  # record name -> whether this step computed it
         self._settings_read: dict[str, Any] = {}
         self._upstream: dict[tuple[str | None, str], Manifest] = {}
@@ -166,7 +166,9 @@ class Scope:
     ) -> Record:
         """`once`, for tables that are made from upstream tables, other work's records and other inputs."""
         digests = {table.name: self.file(table).sha256 for table in reads}
-        digests |= {record.name: record.content_digest for record in records}
+        if pieces := [(record.name, record.content_digest) for record in records]:
+            # Their order counts: it says which slide or condition each one is for.
+            digests |= {**dict(pieces), "order": digest_value(pieces)}
 
         def write(draft: Draft) -> None:
             for table, frame in make().items():

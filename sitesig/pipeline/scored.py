@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from sitesig.clinical.columns import unit_of
 from sitesig.lake.tables.models import PREDICTIONS
 from sitesig.pipeline.scope import Scope
 from sitesig.study.settings import SITE
@@ -21,6 +22,10 @@ class Scored:
     def complete(self) -> bool:
         return not any(np.isnan(scores).any() for scores in self.scores.values())
 
+    @property
+    def are_probabilities(self) -> bool:
+        return all(scores.min() >= 0 and scores.max() <= 1 for scores in self.scores.values())
+
 
 def outcome_predictions(scope: Scope) -> Iterator[tuple[str, str, pd.DataFrame]]:
     """Each outcome and condition, with its rows of `predictions`."""
@@ -30,7 +35,7 @@ def outcome_predictions(scope: Scope) -> Iterator[tuple[str, str, pd.DataFrame]]
 
 
 def widen(predictions: pd.DataFrame) -> Scored:
-    key = "slide" if predictions["slide"].notna().any() else "patient"
+    key = unit_of(predictions)
     units = predictions[["patient", "slide", "site", "label"]].drop_duplicates(key)
     units = units.sort_values(["patient", "slide"], ignore_index=True)
     classes, scores = sorted(set(predictions["class"])), {}

@@ -1,5 +1,6 @@
 """The step that identifies each slide and outline by its content."""
 
+from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
@@ -71,10 +72,12 @@ def _outline_of(scope: Scope, outline: Path | None) -> dict[str, str]:
 
 
 def _exclude_copies(rows: list[dict[str, Any]]) -> None:
-    """One image under two patients would be trained on and then tested on."""
-    first: dict[str, dict[str, Any]] = {}
+    """One image under two patients would be trained on and tested on, and whose it is cannot be known."""
+    alike = defaultdict(list)
     for row in rows:
         if not row["excluded_reason"] and row["bytes"]:
-            original = first.setdefault(row["md5"] or row["digest"], row)
-            if original["patient"] != row["patient"]:
-                row["excluded_reason"] = f"it is a copy of {original['slide']}, another patient's slide"
+            alike[row["md5"] or row["digest"]].append(row)
+    for copies in alike.values():
+        for row in copies:
+            if other := next((copy for copy in copies if copy["patient"] != row["patient"]), None):
+                row["excluded_reason"] = f"it is identical to {other['slide']}, another patient's slide"

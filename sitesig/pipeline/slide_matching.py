@@ -15,17 +15,13 @@ NOT_IN_TABLE = "no row of the clinical table with a site names this file"
 NO_FILE = "the table names it, but the slide folder has no such file"
 
 
-def _name(file: str) -> str:
-    return slide_name(file)
-
-
 def _name_with_folder(file: str) -> str:
-    return (PurePosixPath(file).parent / _name(file)).as_posix()
+    return (PurePosixPath(file).parent / slide_name(file)).as_posix()
 
 
 def _barcode(file: str) -> str:
     """A TCGA slide's name without its UUID, as several published tables give it."""
-    name = _name(file)
+    name = slide_name(file)
     return name.partition(".")[0] if patient_of(name) else name
 
 
@@ -38,13 +34,13 @@ def _normal(text: str) -> str:
 
 
 # From the most exact way to name a file to the least.
-_SPELLINGS: tuple[Callable[[str], str], ...] = (str, _name_with_folder, _base, _name, _barcode)
+_SPELLINGS: tuple[Callable[[str], str], ...] = (str, _name_with_folder, _base, slide_name, _barcode)
 
 
 def name_slides(files: Sequence[str]) -> dict[str, str]:
     """Each file's slide name: the shortest spelling that no other file shares."""
     names: dict[str, str] = {}
-    for spell in (_name, _name_with_folder, str):
+    for spell in (slide_name, _name_with_folder, str):
         uses = Counter(map(spell, files))
         names |= {file: spell(file) for file in files if file not in names and uses[spell(file)] == 1}
     return names
@@ -78,6 +74,20 @@ class _Finder:
         return None
 
 
+def guess_patients(files: Sequence[str], patients: Sequence[str]) -> dict[str, str]:
+    """The patient of each file whose name, TCGA barcode or folder is a patient's identifier."""
+    known = set(patients)
+    named = {
+        file: next((one for one in (slide_name(file), patient_of(slide_name(file))) if one in known), None)
+        for file in files
+    }
+    if any(named.values()):
+        return {file: patient for file, patient in named.items() if patient}
+    # Folders count only where names say nothing: `1/` may be a batch as well as a patient.
+    folders = {file: PurePosixPath(file).parent.name for file in files}
+    return {file: folder for file, folder in folders.items() if folder in known}
+
+
 def match_slides(files: Sequence[str], listed: pd.DataFrame, patients: Sequence[str]) -> pd.DataFrame:
     """A row per file, and per listed slide that has none, with its patient or the reason to leave it out.
 
@@ -92,11 +102,8 @@ def match_slides(files: Sequence[str], listed: pd.DataFrame, patients: Sequence[
             found = {"slide": names[file]} if file else {"excluded_reason": NO_FILE}
             rows.append({**row, "listed_as": row["slide"], "file": file, **found})
     else:
-        known = set(patients)
-        for file in files:
-            guesses = (_name(file), patient_of(_name(file)), PurePosixPath(file).parent.name)
-            if patient := next((guess for guess in guesses if guess in known), None):
-                rows.append({"slide": names[file], "file": file, "patient": patient})
+        owners = guess_patients(files, patients)
+        rows = [{"slide": names[file], "file": file, "patient": owner} for file, owner in owners.items()]
     claims = Counter(row["file"] for row in rows if row["file"])
     for file, count in claims.items():
         if count > 1:

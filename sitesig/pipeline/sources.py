@@ -43,7 +43,7 @@ def observe_sources(scope: Scope) -> Record:
 
 def _list_folder(scope: Scope, folder: Path) -> list[dict[str, Any]]:
     # The lake's thumbnails and overviews are images too.
-    files = [file for file in find_slides(folder) if scope.lake.root not in file.parents]
+    files = [file for file in find_slides(folder) if scope.lake.root / "files" not in file.parents]
     if not files:
         raise InputError(f"{scope.study.path}: `slides` names {folder}, which holds no slides or images.")
     return [{"source": scope.study.relative(file)} for file in files]

@@ -1,6 +1,5 @@
-"""The step that reads the user's own features, and the matching of their rows to patients."""
+"""The step that reads the user's own features."""
 
-from collections.abc import Sequence
 from pathlib import Path
 
 import pandas as pd
@@ -12,10 +11,6 @@ from sitesig.lake.schema import Table
 from sitesig.lake.tables.models import FEATURE_COLUMNS, USER_FEATURES
 from sitesig.parallel import stream_map
 from sitesig.pipeline.scope import Scope
-from sitesig.pipeline.slide_matching import match_slides
-from sitesig.slides.files import slide_name
-
-_NOT_IN_TABLE = "no row of the clinical table with a site is for these features"
 
 
 def read_user_features(scope: Scope) -> Record:
@@ -31,12 +26,12 @@ def read_user_features(scope: Scope) -> Record:
         }
 
     def make() -> dict[Table, pd.DataFrame]:
+        from sitesig.clinical.tables import read_table
+        from sitesig.features.reading import read_features
+
+        frames = {str(table): read_table(table) for table in tables}
         rows, columns = [pd.DataFrame()], [pd.DataFrame()]
         for name, path in sources.items():
-            from sitesig.clinical.tables import read_table
-            from sitesig.features.reading import read_features
-
-            frames = {str(table): read_table(table) for table in tables}
             found = read_features(path, frames, cohort.columns, named=named, patterns=cohort.feature_columns)
             rows.append(_named_rows(path, found.rows).assign(condition=name, embedding=list(found.values)))
             columns.append(
@@ -78,38 +73,3 @@ def _named_rows(path: Path, rows: pd.DataFrame) -> pd.DataFrame:
             "Give one row for each slide or patient, such as the mean of its tiles."
         )
     return rows.assign(slide=names)
-
-
-def match_features(scope: Scope, listed: pd.DataFrame, patients: Sequence[str]) -> pd.DataFrame:
-    """As `match_slides`, for the rows of the user's features."""
-    from sitesig.clinical.values import text_key
-
-    rows = (
-        scope.frame(USER_FEATURES, columns=["slide", "patient", "tiles"])
-        .sort_values("tiles")
-        .drop_duplicates("slide")
-    )
-    bare = listed.assign(slide=listed["slide"].map(lambda name: _without_extension(name)))
-    by_name = match_slides(list(rows["slide"]), bare, patients).dropna(subset="file").set_index("file")
-    by_name["listed_as"] = by_name["listed_as"].map(dict(zip(bare["slide"], listed["slide"], strict=True)))
-    stated = (
-        rows["patient"].map(text_key, na_action="ignore").map({text_key(name): name for name in patients})
-    )
-    matched = rows.assign(
-        patient=stated.where(rows["patient"].notna(), rows["slide"].map(by_name["patient"])).astype("str"),
-        listed_as=rows["slide"].map(by_name["listed_as"]),
-    )
-    if matched["patient"].isna().all():
-        example = rows["patient"].fillna(rows["slide"]).iloc[0]
-        raise InputError(
-            f"No row of the features is a patient's: they have '{example}', "
-            f"and the table has '{patients[0]}'. Give both the same patient or slide names."
-        )
-    reasons = pd.Series(None, matched.index, "str").mask(matched["tiles"] == 0, "its file holds no tiles")
-    reasons = reasons.mask(matched["patient"].isna(), _NOT_IN_TABLE)
-    return matched.assign(source=None, mpp=None, excluded_reason=reasons).sort_values("slide")
-
-
-def _without_extension(name: str) -> str:
-    path = Path(name.replace("\\", "/").removesuffix(".h5").removesuffix(".npy"))
-    return (path.parent / slide_name(path)).as_posix()

@@ -1,24 +1,28 @@
 """The step that weighs each outcome's evidence and gives its verdict."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
+from math import nan
+from typing import Any
 
 import pandas as pd
 
-from sitesig.bias.results import OutcomeEvidence
+from sitesig.bias.results import SCHEMES, OutcomeEvidence
 from sitesig.lake.fingerprint import Work, digest_rows
 from sitesig.lake.records import Record
 from sitesig.lake.schema import Table
 from sitesig.lake.tables.clinical import FOLD_QUALITY
 from sitesig.lake.tables.models import PREDICTIONS
 from sitesig.lake.tables.results import OUTCOME_BIAS, PAPER_TESTS
-from sitesig.pipeline.datasets import SCHEMES, Dataset, Datasets
+from sitesig.pipeline.datasets import Dataset, Datasets
 from sitesig.pipeline.fan_out import FanOut, Finished, Task
 from sitesig.pipeline.scope import Scope
 from sitesig.pipeline.scored import Scored, outcome_predictions, widen
 
 _PATIENTS_PER_SECOND = 300
-_TOO_FEW = "Too few of its patients have usable slides to train on two classes in every fold."
+_TOO_FEW = (
+    "Too few of its patients have usable slides for two classes in every fold. Mend or remove those left out."
+)
 
 
 def _plan(scope: Scope) -> list[Task]:
@@ -27,7 +31,7 @@ def _plan(scope: Scope) -> list[Task]:
         inputs = {"predictions": digest_rows(rows.drop(columns=["outcome", "condition"]))}
         if (outcome, condition) in datasets.pairs:
             inputs |= datasets.digests(outcome, condition)
-        work = Work("weigh_evidence", 1, inputs, {"seed": scope.settings.seed})
+        work = Work("weigh_evidence", 2, inputs, {"seed": scope.settings.seed})
         arguments = {"outcome": outcome, "condition": condition}
         tasks.append(Task(work, arguments, datasets.size(outcome) / _PATIENTS_PER_SECOND))
     return tasks
@@ -48,14 +52,19 @@ def _weigh(scored: Scored, data: Dataset | None, seed: int) -> OutcomeEvidence:
     """Without `data` the scores are the user's, and cannot be refitted."""
     from sitesig.bias.evidence import assess_outcome
 
-    if not scored.complete or (
-        data and (len(data.units), len(SCHEMES)) != (len(scored.units), len(scored.scores))
-    ):
+    if data and not data.fills_every_fold:
         return OutcomeEvidence.not_assessable(len(scored.units), _TOO_FEW)
     features = (
         data.features[pd.Index(data.units[data.unit]).get_indexer(scored.units[data.unit])] if data else None
     )
-    return assess_outcome(scored.units, scored.scores, scored.classes, features=features, seed=seed)
+    evidence = assess_outcome(scored.units, scored.scores, scored.classes, features=features, seed=seed)
+    if data or scored.are_probabilities:
+        return evidence
+    # Logits or percentages rank patients as well, but say nothing of calibration.
+    undefined: dict[str, Any] = {
+        f"{name}_{scheme}": nan for name in ("brier", "calibration_error") for scheme in SCHEMES
+    }
+    return replace(evidence, **undefined)
 
 
 def _collect(scope: Scope, finished: list[Finished]) -> Record:

@@ -1,7 +1,7 @@
 """The one visit to each slide's file: check it, tile it, and save its 5 µm/px image."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from itertools import groupby
 from pathlib import Path
 
@@ -13,7 +13,7 @@ from sitesig.lake.schema import Table, read_frame
 from sitesig.lake.store import Draft
 from sitesig.lake.tables.slides import SITE_YIELD, SLIDE_MANIFEST, SLIDE_OVERVIEWS, SLIDES, TILE_FILES, TILES
 from sitesig.parallel import stream_map
-from sitesig.pipeline.downloads import check_room, download_each
+from sitesig.pipeline.downloads import NOT_DOWNLOADED, check_room, download_each
 from sitesig.pipeline.fan_out import FanOut, Finished, Task
 from sitesig.pipeline.scope import Scope
 from sitesig.pipeline.slide_manifest import digest_slide, unreadable
@@ -30,26 +30,35 @@ class _ChangedMeanwhile(Exception):
 
 def _plan(scope: Scope) -> list[Task]:
     slides, cohort = scope.frame(SLIDE_MANIFEST), scope.cohort
-    shared = {"tiles": scope.settings.tiles, "fallback_mpp": cohort.mpp, "seed": scope.settings.seed}
+    shared = {"tiles": scope.settings.tiles, "seed": scope.settings.seed}
     tasks = []
     for row in slides[slides["excluded_reason"].isna()].itertuples():
         inputs, settings = {"slide": row.digest}, {**shared, "mpp": None if pd.isna(row.mpp) else row.mpp}
         arguments = {"slide": row.slide, "source": row.source, "regions": None}
         if pd.notna(row.regions):
             inputs["regions"], arguments["regions"] = row.regions_digest, row.regions
+            inputs["regions format"] = Path(row.regions).suffix.lower()
             settings["region_filter"] = cohort.region_classes
         if pd.notna(row.gdc_id):
             arguments["download"] = (row.gdc_id, row.source, row.md5, int(row.bytes))
-        work = Work("visit_slide", CODE_VERSION, inputs, settings)
+        work = _with_fallback(scope, Work("visit_slide", CODE_VERSION, inputs, settings))
         tasks.append(Task(work, arguments, 0.02 + row.bytes / _BYTES_PER_SECOND))
     return tasks
+
+
+def _with_fallback(scope: Scope, work: Work) -> Work:
+    """Giving the cohort an `mpp` must not tile, and download, again the slides that have their own."""
+    fallback, earlier = scope.cohort.mpp, scope.lake.record(work.name)
+    if fallback is None or work.settings["mpp"] or (earlier and earlier.facts["mpp_source"]):
+        return work
+    return replace(work, settings={**work.settings, "fallback_mpp": fallback})
 
 
 def _compute(scope: Scope, tasks: Sequence[Task]) -> Iterator[str | None]:
     if scope.cohort.from_tcga:
         # One slide is tiled while the next ones download.
         for task, path in zip(tasks, download_each(scope, tasks), strict=True):
-            yield _attempt(scope, task, path, threads=None) if path else "it could not be downloaded"
+            yield _attempt(scope, task, path, None) if isinstance(path, Path) else f"{NOT_DOWNLOADED} {path}"
         return
 
     def attempt(task: Task, threads: int | None) -> str | None:

@@ -27,7 +27,14 @@ def has_results_for(study: Study, cohort: str, release: str) -> bool:
 def stamp_local_files(study: Study, name: str) -> str:
     """Changes whenever the study file, or a file of the user's that the cohort reads, is written."""
     cohort, stamps = study.settings.cohorts[name], []
-    places = (*cohort.tables, *cohort.features.values(), cohort.manifest, cohort.slides, cohort.regions, study.settings.stain_target)
+    places = (
+        *cohort.tables,
+        *cohort.features.values(),
+        cohort.manifest,
+        cohort.slides,
+        cohort.regions,
+        study.settings.stain_target,
+    )
     for place in (study.path, *(study.locate(place) for place in places if place)):
         for path in sorted(place.rglob("*")) if place.is_dir() else [place]:
             hidden = any(part.startswith(".") for part in path.relative_to(place).parts)

@@ -4,12 +4,13 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
-from uuid import uuid4
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import simplejpeg
+
+from sitesig.atomic import replacing
 
 # At 1 µm/px, 97 alone costs nearly 2 grey levels on sharp tissue, and halved chroma far more.
 JPEG_QUALITY = 98
@@ -36,18 +37,15 @@ def write_tiles(path: Path, tiles: Iterable[StoredTile], *, px: int, um: float) 
     if not group:
         return
     schema = _SCHEMA.with_metadata({"codec": CODEC, "px": str(px), "um": str(float(um))})
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{uuid4().hex}.partial")
-    try:
-        with pq.ParquetWriter(
+    with (
+        replacing(path) as partial,
+        pq.ParquetWriter(
             partial, schema, compression="none", use_dictionary=False, write_statistics=False
-        ) as writer:
-            while group:
-                writer.write_batch(pa.record_batch(list(zip(*group, strict=True)), schema=schema))
-                group = list(islice(remaining, _ROW_GROUP))
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+        ) as writer,
+    ):
+        while group:
+            writer.write_batch(pa.record_batch(list(zip(*group, strict=True)), schema=schema))
+            group = list(islice(remaining, _ROW_GROUP))
 
 
 def read_tiles(path: Path, batch_size: int = 32) -> Iterator[np.ndarray]:

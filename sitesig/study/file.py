@@ -9,6 +9,7 @@ import yaml
 from pydantic import ValidationError
 
 from sitesig.errors import InputError
+from sitesig.lake.store import Lake
 from sitesig.study.settings import StudySettings
 
 STUDY_FILE = "study.yaml"
@@ -24,6 +25,9 @@ class Study:
     @property
     def lake_root(self) -> Path:
         return self.locate(self.settings.lake)
+
+    def open_lake(self, run: str | None = None) -> Lake:
+        return Lake(self.lake_root, run, study=None if self.path.name == STUDY_FILE else self.path.stem)
 
     def locate(self, written: str) -> Path:
         """A path as the study file writes it: relative ones start at that file."""

@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from sitesig.atomic import replacing
 from sitesig.errors import InputError
-from sitesig.lake.atomic import replacing
 from sitesig.parallel import stream_map
 from sitesig.study.file import STUDY_FILE
 from sitesig.synthetic.scanning import draw_site_looks, write_slide

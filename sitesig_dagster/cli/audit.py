@@ -15,6 +15,7 @@ from sitesig_dagster.cli.options import (
     SiteColumn,
     TablePath,
     column,
+    only,
 )
 
 
@@ -62,7 +63,7 @@ def audit(
     with progress_bars():
         result = sitesig.audit(
             table,
-            outcome,
+            only(outcome),
             features=features,
             score=score,
             score_preserved=score_preserved,
@@ -99,4 +100,11 @@ def audit(
     for reason in dict.fromkeys(result.columns_left_out.values()):
         names = [name for name, why in result.columns_left_out.items() if why == reason]
         print(f"Not used ({reason}): {some(names)}")
+    for reason, count in result.left_out.items():
+        print(f"Left out {count:,} {reason}")
+    if result.corrections:
+        shown = ("site_auroc", "auroc_within_site", "inflation", "robustness_index")
+        ranked = [[one["correction"], *(decimal(one[name]) for name in shown)] for one in result.corrections]
+        print()
+        print_table(["correction, best first", *shown], ranked)
     print(f"Report: {result.report}")

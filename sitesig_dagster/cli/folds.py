@@ -16,6 +16,7 @@ from sitesig_dagster.cli.options import (
     Seed,
     SiteColumn,
     TablePath,
+    only,
 )
 
 
@@ -40,20 +41,22 @@ def folds(
     as_json: AsJson = False,
 ) -> None:
     """Split patients into folds that keep each site whole and balance the outcome."""
+    from sitesig.atomic import replacing
     from sitesig.clinical.cohort import assemble_cohort
     from sitesig.clinical.settings import Columns, Outcome
     from sitesig.folds.plan import plan_folds
-    from sitesig.lake.atomic import replacing
     from sitesig_dagster.cli.output import csv_text, print_json, say
 
     if out and out.exists() and (out.is_dir() or (table.exists() and out.samefile(table))):
         raise InputError(f"{out} is the table itself, or a folder. Give --out a file name of its own.")
     columns = Columns(patient=patient, site=site)
-    cohort = assemble_cohort([table], columns=columns, outcomes=[Outcome(name=outcome)], slide_outcomes=())
+    cohort = assemble_cohort(
+        [table], columns=columns, outcomes=[Outcome(name=only(outcome))], slide_outcomes=()
+    )
     units = cohort.labels.merge(cohort.patients, on="patient")
     plan = plan_folds(units, k, seed, solver=solver.value)
     if plan.reason:
-        raise InputError(f"{table} cannot be split by '{outcome}'. {plan.reason}")
+        raise InputError(f"{table} cannot be split by '{only(outcome)}'. {plan.reason}")
     assigned = plan.assignments.pivot(index="patient", columns="scheme", values="fold")
     rows = units.join(assigned, on="patient").rename(
         columns={"preserved": "fold", "standard": "standard_fold"}

@@ -32,6 +32,7 @@ def run(
 
 
 def run_and_print(study: "Study", assets: Sequence[str], cohorts: Sequence[str], *, as_json: bool) -> None:
+    from sitesig.pipeline.headlines import site_findings, warnings_of
     from sitesig.pipeline.report import current_report
     from sitesig_dagster.cli.output import print_json, progress_bars, say
     from sitesig_dagster.runner import run_study
@@ -42,7 +43,7 @@ def run_and_print(study: "Study", assets: Sequence[str], cohorts: Sequence[str],
     verdicts: list[dict[str, Any]] = []
     if "bias_report" in outcome.materialised:
         report, verdicts = current_report(study)
-    for warning in [*_exclusions(study), *outcome.warnings]:
+    for warning in [*warnings_of(study), *outcome.warnings]:
         say(f"Warning: {warning}")
     if as_json:
         print_json(
@@ -50,6 +51,8 @@ def run_and_print(study: "Study", assets: Sequence[str], cohorts: Sequence[str],
         )
     elif verdicts or not outcome.failures:
         _print_verdicts(verdicts)
+        for line in site_findings(study):
+            print(line)
         print(f"Computed {outcome.computed} pieces of work and reused {outcome.reused}.")
         if report:
             print(f"Report: {report}")
@@ -57,22 +60,6 @@ def run_and_print(study: "Study", assets: Sequence[str], cohorts: Sequence[str],
         say(f"Error: {failure}")
     if outcome.failures:
         raise typer.Exit(max(outcome.failures.values()))
-
-
-def _exclusions(study: "Study") -> list[str]:
-    """A line for each reason why slides were left out, with the first few of them."""
-    from sitesig.lake.tables.slides import SLIDES
-    from sitesig.pipeline.scope import Scope
-    from sitesig.report.wording import some
-
-    scope, lines = Scope(study, None), []
-    for cohort in study.settings.cohorts:
-        if scope.why_outdated(cohort, SLIDES.asset) is None:
-            slides = scope.frame(SLIDES, cohort)
-            files = slides["source"].fillna(slides["slide"]).groupby(slides["excluded_reason"]).agg(list)
-            for reason, names in sorted(files.items(), key=lambda item: -len(item[1]))[:5]:
-                lines.append(f"{cohort}: left out {some(names)}: {reason}")
-    return lines
 
 
 def _print_verdicts(verdicts: list[dict[str, Any]]) -> None:

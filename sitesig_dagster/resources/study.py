@@ -5,7 +5,8 @@ from contextlib import contextmanager
 
 import dagster as dg
 
-from sitesig.errors import InputError, SitesigError, explain
+from sitesig.errors import InputError, RunError, explain
+from sitesig.lake.tables.clinical import CLINICAL_SOURCES
 from sitesig.pipeline.scope import Scope
 from sitesig.study.file import load_study
 
@@ -28,10 +29,11 @@ class StudyResource(dg.ConfigurableResource):
             scope = Scope(study, cohort, run)
             yield scope
         except Exception as error:
-            if scope:
+            known = explain(error)
+            # A service that does not answer says nothing against the dated snapshots that the lake holds.
+            if scope and not (isinstance(error, RunError) and CLINICAL_SOURCES.asset in producing):
                 for asset in producing:
                     scope.lake.withdraw(cohort, asset)
-            known: SitesigError | None = explain(error)
             if known is None:
                 raise
             raise dg.Failure(str(known), {EXIT_CODE: known.exit_code}, allow_retries=False) from None

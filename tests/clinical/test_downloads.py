@@ -62,12 +62,18 @@ def test_a_cut_download_resumes_and_an_error_page_does_not_cost_its_bytes(mock, 
 
 def test_a_wrong_checksum_is_named_and_stops_no_other_file(mock, downloader, files, tmp_path):
     mock.fail(files[3].id, "corrupt", "corrupt", "corrupt")
-    with pytest.raises(RunError, match=f"(?s)1 of 24 .*{files[3].name} failed its MD5"):
-        list(downloader.fetch_each(files))
+    [failure] = [result for result in downloader.fetch_each(files) if isinstance(result, RunError)]
+    assert f"{files[3].name} failed its MD5" in str(failure)
     assert not files[3].path_in(tmp_path / "ours").exists()
     mock.requests.clear()
     assert list(downloader.fetch_each(files)) == [file.path_in(tmp_path / "ours") for file in files]
     assert mock.requests == [(f"/gdc/data/{files[3].id}", None)]
+
+
+def test_an_outage_stops_the_downloads(mock, downloader, files):
+    mock.fail("/data/", *[403] * 24)
+    with pytest.raises(RunError, match="5 downloads in a row failed"):
+        list(downloader.fetch_each(files))
 
 
 def test_a_refusal_is_not_retried_but_a_server_error_is(mock, downloader, files):

@@ -119,3 +119,8 @@ def test_the_size_limit_counts_unpacked_bytes(tmp_path, monkeypatch):
 )
 def test_barcodes(name, patient, code):
     assert (patient_of(name), site_code_of(name)) == (patient, code)
+
+
+def test_short_utf8_is_never_taken_for_another_encoding(tmp_path):
+    (tmp_path / "t.csv").write_text("patient,age,er\np1,≥65,ER−\n", encoding="utf-8")
+    assert read_table(tmp_path / "t.csv").iloc[0].tolist() == ["p1", "≥65", "ER−"]

@@ -66,6 +66,20 @@ def test_identifiers_and_outcomes_are_not_features_even_without_a_series(tmp_pat
     assert [name for name, why in chosen.items() if why is None] == ["age"]
 
 
+@pytest.mark.parametrize("features", [["area", "roundness"], [f"f_{n}" for n in range(10)]])
+def test_codes_never_leak_whatever_their_name(tmp_path, features):
+    codes = ["labels", "gt", "ERpos", "MRN", "batch"]
+    table = pd.DataFrame(VALUES[:, : len(features)], columns=features).assign(patient=PATIENTS)
+    table.assign(**dict.fromkeys(codes, (0, 1, 1, 0))).to_csv(tmp_path / "f.csv", index=False)
+    assert [name for name, why in read(tmp_path / "f.csv").columns.items() if why is None] == features
+
+
+def test_many_statuses_are_not_a_series_of_features(tmp_path):
+    statuses = {f"{letter}_status": (0, 1, 1, 0) for letter in "abcdefghijklmnopq"}
+    frame().assign(**statuses).to_csv(tmp_path / "f.csv", index=False)
+    np.testing.assert_allclose(read(tmp_path / "f.csv").values, VALUES, atol=1e-6)
+
+
 @pytest.mark.parametrize("name", ["luad.hifs.csv", "lusc.hifs.csv"])
 def test_the_outcomes_after_pathais_features_do_not_leak(real_data, name):
     path = real_data / "clinical/features" / name
@@ -81,6 +95,8 @@ def test_the_outcomes_after_pathais_features_do_not_leak(real_data, name):
     [
         ("f.npy", lambda path: np.save(path, VALUES[:3]), "each of the 4 rows"),
         ("f.npy", lambda path: np.save(path, np.array([{}])), "cannot be read"),
+        ("f.csv", lambda path: frame().assign(f3=["1.5", "2", "failed", "3"]).to_csv(path), "'failed'"),
+        ("f.npz", lambda path: np.savez(path, x=VALUES, patient=PATIENTS[:3]), "with 4 names"),
         ("f.parquet", lambda path: path.write_text("junk"), "cannot be read"),
         ("f.csv", lambda path: frame().drop(columns="patient").to_csv(path), "`patient` or `slide`"),
     ],

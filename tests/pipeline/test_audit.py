@@ -9,7 +9,7 @@ from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import PredefinedSplit, cross_val_predict
 
 import sitesig
-from sitesig.errors import InputError, SitesigError
+from sitesig.errors import InputError
 from tests.studies import command, edit_study, run, sql, write_onnx_encoder
 
 
@@ -85,7 +85,7 @@ def test_one_set_of_scores_says_what_it_cannot_show_and_is_never_flipped(predict
 
 
 def test_preserved_scores_from_folds_that_split_a_site_are_refused(predicted):
-    with pytest.raises(SitesigError, match="No site may be in two preserved folds"):
+    with pytest.raises(InputError, match="divides the site"):
         sitesig.audit(
             predicted.assign(fold=predicted.standard_fold), "by_site", score_preserved="p", positive="mut"
         )
@@ -158,3 +158,44 @@ def test_the_folds_command_reaches_the_published_objective(real_data, tmp_path):
 def test_a_name_that_looks_like_a_formula_stays_text_in_the_folds(cohort, tmp_path):
     cohort[0].replace({"p000": "=1+1"}).to_csv(tmp_path / "t.csv", index=False)
     assert "\n'=1+1,0," in command("folds", tmp_path / "t.csv", "--outcome", "biology").stdout
+
+
+def test_frames_as_researchers_hold_them_give_the_same_answer(cohort):
+    table, features = cohort
+    expected = sitesig.audit(table, "biology", features=features).auroc_standard
+    both = table.merge(features).set_index("patient", drop=False).assign(label=table.biology.to_numpy())
+    assert sitesig.audit(
+        both, "biology", features=both, feature_columns="f*"
+    ).auroc_standard == pytest.approx(expected)
+    numbered = (
+        table.assign(patient=np.arange(1000.0, 1300)),
+        features.assign(patient=np.arange(1000, 1300))[:200],
+    )
+    result = sitesig.audit(numbered[0], "biology", features=numbered[1])
+    assert (result.n, result.left_out) == (200, {"patients or labels: has no features": 100})
+
+
+def test_classes_coded_1_and_2_need_a_positive_class_and_logits_get_no_calibration(predicted):
+    table = predicted.assign(by_site=(predicted.by_site == "mut") + 1, p=100 * predicted.p)
+    with pytest.raises(InputError, match="'1' or '2'"):
+        sitesig.audit(table, "by_site", score="p")
+    result = sitesig.audit(table, "by_site", score="p", positive=2)
+    assert result.auroc_standard > 0.7
+    assert np.isnan(result.brier_standard)
+
+
+def test_normal_tissue_is_not_averaged_into_a_tcga_patient(cohort):
+    table, features = cohort
+    barcodes = "TCGA-" + table.site.map("{:02}".format) + "-" + table.patient.str.upper()
+    tumour = features.drop(columns="patient").assign(slide=barcodes + "-01Z-00-DX1")
+    normal = tumour[table.by_site == "mut"].assign(f1=99.0, slide=barcodes + "-11A-01-TS1")
+    result = sitesig.audit(table.assign(patient=barcodes), "by_site", features=pd.concat([tumour, normal]))
+    assert result.verdict == "site_driven"
+    assert list(result.left_out.values()) == [len(normal)]
+
+
+def test_features_that_contradict_the_table_are_refused(cohort):
+    table, features = cohort
+    with pytest.raises(InputError, match=r"'s0' to patient 'p299'.*'p000'"):
+        slides = [f"s{number}" for number in range(300)]
+        sitesig.audit(table.assign(slide=slides), "biology", features=features.assign(slide=slides[::-1]))

@@ -37,9 +37,9 @@ def test_bad_slides_are_recorded_and_the_cohort_goes_on(study):
     shutil.copy(slides / "P015.svs", slides / "stray.svs")
     run(study)
     reasons = excluded(study)
-    assert set(reasons) == {"P001", "P008.svs", "P020", "stray"}
-    assert "copy of P014" in reasons["P020"]
-    assert set(sql(study, "FROM outcome_bias WHERE outcome = 'biology_only'").n) == {33}
+    assert set(reasons) == {"P001", "P008.svs", "P014", "P020", "stray"}
+    assert "identical to P014" in reasons["P020"]
+    assert set(sql(study, "FROM outcome_bias WHERE outcome = 'biology_only'").n) == {32}
     assert run(study).computed == 0
 
 
@@ -110,3 +110,17 @@ def test_a_failed_cohort_is_named_and_neither_stops_another_nor_shows_its_old_re
     assert message.startswith("demo: ") and "noise" in message
     assert set(sql(study, "FROM outcome_bias").cohort) == {"b"}
     assert "The cohort demo is missing" in (study.parent / "data_lake/report.html").read_text()
+
+
+def test_losing_whole_sites_gives_no_verdict_from_the_folds_that_remain(study):
+    for number in range(1, 25):
+        (study.parent / f"slides/P{number:03}.svs").write_bytes(bytes(number))
+    run(study)
+    assert set(sql(study, "FROM outcome_bias").verdict) == {"not_assessable"}
+
+
+def test_a_cohort_without_one_readable_slide_fails(study):
+    for number, slide in enumerate((study.parent / "slides").iterdir()):
+        slide.write_bytes(bytes(number))
+    [(message, code)] = run_study(load_study(study)).failures.items()
+    assert (code, "all 36 slides were left out" in message) == (1, True)

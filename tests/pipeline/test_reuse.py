@@ -73,3 +73,27 @@ def test_a_cohort_that_shrinks_has_exactly_its_new_rows_and_the_old_report_stays
         ["noise", "not_assessable"]
     ]
     assert report.read_bytes() == content
+
+
+def test_swapping_two_encoders_swaps_their_results(study):
+    write_onnx_encoder(study.parent / "other.onnx", seed=1)
+    means = []
+    for first, second in (("encoder.onnx", "other.onnx"), ("other.onnx", "encoder.onnx")):
+        edit_study(
+            study, conditions=["none"], model={"encoder": first}, other_encoders={"b": {"encoder": second}}
+        )
+        run(study, assets=["tile_embeddings"])
+        means.append(sql(study, "FROM embedding_files WHERE slide = 'P001'").set_index("condition").sha256)
+    assert means[0]["none"] == means[1]["b"] != means[1]["none"]
+
+
+def test_a_fallback_resolution_tiles_no_slide_that_has_its_own(study):
+    edit_study(study, cohort={"mpp": 0.5})
+    assert computed_by_next_run(study) == [0, 0, 0, 0, 0]
+
+
+def test_two_studies_in_one_folder_share_work_but_not_results(study):
+    second = shutil.copy(study, study.with_name("second.yaml"))
+    edit_study(second, cohort={"outcomes": ["noise"]})
+    assert computed_by_next_run(second) == [0, 0, 0, 0, 0]
+    assert [sql(path, "FROM outcome_bias").outcome.nunique() for path in (study, second)] == [4, 1]

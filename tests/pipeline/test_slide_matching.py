@@ -53,4 +53,5 @@ def test_a_file_claimed_twice_is_refused():
 def test_without_a_slide_column_files_find_their_patient_by_name_folder_or_barcode():
     rows = match(["007.svs", "7/he.svs", TCGA, "stray.svs"], patients=["007", "7", "TCGA-A1-A0SP"])
     owners = rows.dropna(subset="patient").set_index("file")["patient"].to_dict()
-    assert owners == {"007.svs": "007", "7/he.svs": "7", TCGA: "TCGA-A1-A0SP"}
+    assert owners == {"007.svs": "007", TCGA: "TCGA-A1-A0SP"}
+    assert match(["007/he.svs", "7/he.svs"], patients=["007", "7"]).patient.tolist() == ["007", "7"]

@@ -66,9 +66,6 @@ def test_shuffled_sites_cannot_be_predicted(nucls, real_data):
     shuffled.write_text(nucls.read_text())
     cohort = yaml.safe_load(nucls.read_text())["cohorts"]["nucls"] | {"tables": ["shuffled.csv"]}
     edit_study(shuffled, cohorts={"shuffled": cohort})
-    try:
-        run(shuffled)
-        site = sql(shuffled, "FROM site_prediction").iloc[0]
-    finally:
-        run(nucls, assets=["catalog"])
+    run(shuffled)
+    site = sql(shuffled, "FROM site_prediction").iloc[0]
     assert site.ci_low < 0.5 < site.ci_high

@@ -71,13 +71,17 @@ def test_a_study_survives_faults_and_a_kill_and_fetches_no_finished_slide_twice(
 
     second = command("run", study)
     assert second.returncode == 0, second.stderr
-    assert f"{len(ids) - len(finished)} slides to download" in second.stderr
+    assert f"Slides to download: {len(ids) - len(finished)} " in second.stderr
     assert Counter({key: mock.count(key) for key in ids}) == Counter(set(ids) - finished)
     assert len(list((study.parent / "data_lake/downloads").rglob("*.svs"))) <= 1  # the kill may strand one
     assert sql(study, "FROM slides").tiles.tolist() == [2] * 48
     assert "University of Pittsburgh" in set(sql(study, "FROM patients").site)
     assert sql(study, "FROM outcome_bias").outcome.tolist() == OUTCOMES
     assert mock.release in (study.parent / "data_lake/report.html").read_text()
+
+    mock.fail("/gdc/status", *[503] * 8)
+    assert run_study(load_study(study)).failures
+    assert len(sql(study, "FROM outcome_bias")) == len(OUTCOMES)
 
     mock.requests.clear()
     edit_study(study, offline=True)
@@ -90,6 +94,7 @@ def test_a_slide_that_never_passes_its_checksum_fails_the_run_by_name(mock, tmp_
     mock.fail(bad, *["corrupt"] * 3)
     [message] = run_study(load_study(study), assets=["tile_store"]).failures
     assert mock.records.files[bad]["file_name"] in message
+    assert len(sql(study, "FROM tile_files")) == 47
     mock.requests.clear()
     run(study, assets=["tile_store"])
     assert mock.count("/gdc/data/") == mock.count(bad) == 1
@@ -103,6 +108,7 @@ def test_a_sample_downloads_only_its_slides_and_leaves_the_users_copies(mock, tm
     edit_study(study, cohort={"slides": "held"})
     run(study, assets=["tile_store"])
     assert len(sql(study, "FROM tile_files")) == 12
+    assert sql(study, "FROM sites").large.all()
     assert mock.count("/gdc/data/") - mock.count("1b5f413e") == 3  # that one is TCGA-CDR
     assert len(list(theirs.iterdir())) == 36
 
@@ -111,7 +117,7 @@ def test_a_download_that_cannot_fit_is_refused_before_it_starts(mock, tmp_path, 
     study = write_tcga_study(tmp_path / "study", mock, outcomes=["er_status"])
     monkeypatch.setattr(shutil, "disk_usage", lambda path: SimpleNamespace(free=1000))
     [message] = run_study(load_study(study), assets=["tile_store"]).failures
-    assert "48 slides to download" in message and "downloads: discard" in message
+    assert "Slides to download: 48 " in message and "downloads: discard" in message
     assert not any(map(mock.count, slide_ids(mock)))
 
 

@@ -16,6 +16,7 @@ from sitesig.errors import RunError
 from sitesig.parallel import most_in_flight, stream_map
 
 _WHOLE_COPIES_TRIED = 3
+_FAILURES_OF_AN_OUTAGE = 5
 
 
 @dataclass(frozen=True)
@@ -58,32 +59,30 @@ class Downloader:
             ) from error
         return ours
 
-    def fetch_each(self, files: Sequence[RemoteFile], *, discard: bool = False) -> Iterator[Path | None]:
-        """Each file's path in order, fetched a few ahead in parallel.
+    def fetch_each(self, files: Sequence[RemoteFile], *, discard: bool = False) -> Iterator[Path | RunError]:
+        """Each file's path, or why it could not be had, in order; a few are fetched ahead in parallel.
 
         With `discard`, our own copy goes once the caller asks for the next; if the caller fails, it stays.
-        A file that fails gives None and does not stop the others; an error names it at the end.
+        Many failures in a row mean that the fault is not the files', and are raised.
         """
-        failures = []
 
-        def attempt(file: RemoteFile) -> Path | None:
+        def attempt(file: RemoteFile) -> Path | RunError:
             try:
                 return self.fetch(file)
             except RunError as error:
-                failures.append(str(error))
-                return None
+                return error
 
         self._stopped.clear()
-        threads = self._web.services.parallel_downloads
+        threads, failures_in_a_row = self._web.services.parallel_downloads, 0
         # Without `stop`, Ctrl-C would wait for gigabytes.
-        with closing(stream_map(attempt, files, threads=threads, stop=self._stopped.set)) as paths:
-            for file, path in zip(files, paths, strict=True):
-                yield path
-                if discard and path and path not in self._places(file)[:-1]:
-                    path.unlink(missing_ok=True)
-        if failures:
-            first = "\n".join(sorted(failures)[:5])
-            raise RunError(f"{len(failures)} of {len(files)} downloads failed.\n{first}")
+        with closing(stream_map(attempt, files, threads=threads, stop=self._stopped.set)) as results:
+            for file, result in zip(files, results, strict=True):
+                failures_in_a_row = failures_in_a_row + 1 if isinstance(result, RunError) else 0
+                if failures_in_a_row == _FAILURES_OF_AN_OUTAGE:
+                    raise RunError(f"{failures_in_a_row} downloads in a row failed. {result}")
+                yield result
+                if discard and isinstance(result, Path) and result not in self._places(file)[:-1]:
+                    result.unlink(missing_ok=True)
 
     def _places(self, file: RemoteFile) -> list[Path]:
         """Where a copy may be, ours last."""
