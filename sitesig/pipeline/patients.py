@@ -100,7 +100,7 @@ def _assemble(scope: Scope) -> dict[Table, pd.DataFrame]:
     labels = clinical.labels.merge(patients, on="patient")
     if scope.cohort.has_slides or scope.cohort.features:
         name_of = slides.dropna(subset="listed_as").set_index("listed_as")["slide"]
-        labels["slide"] = labels["slide"].map(name_of).fillna(labels["slide"]).astype("str")
+        labels["slide"] = labels["slide"].map(name_of).astype("str").fillna(labels["slide"])
         without = patients[~patients["patient"].isin(usable["patient"])]
         exclusions = pd.concat(
             [

@@ -43,4 +43,6 @@ def ui(
         "--port",
         str(port),
     ]
-    os.execve(sys.executable, [sys.executable, *dev, "--log-level", "warning"], environment)
+    # Its successor, `dg dev`, needs a project of a layout that a user's study does not have.
+    python = [sys.executable, "-W", "ignore:Function `dev_command` is superseded"]
+    os.execve(sys.executable, [*python, *dev, "--log-level", "warning"], environment)

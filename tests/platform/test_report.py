@@ -1,4 +1,4 @@
-from tests.studies import edit_study, edit_table, run
+from tests.studies import command, edit_study, edit_table
 
 HOSTILE = "<script>alert(1)</script>$\\x$ a'b"
 
@@ -7,7 +7,7 @@ def test_the_report_opens_offline_and_shows_names_as_text(study, page):
     edit_table(study, lambda table: table.replace({"Site A": HOSTILE}).rename(columns={"noise": "=1+1 <b>"}))
     cohort = {"tables": "clinical.csv", "slides": "slides", "outcomes": ["biology_only", "=1+1 <b>"]}
     edit_study(study, cohorts={"../a'b <i>": cohort}, title=HOSTILE)
-    run(study)
+    assert command("run", study).returncode == 0
 
     report, requests, complaints = (study.parent / "data_lake/report.html").as_uri(), [], []
     page.on("request", lambda request: requests.append(request.url))
