@@ -2,13 +2,12 @@
 
 from sitesig.lake.schema import FLAG, INTEGER, NUMBER, TEXT, Column, Table
 from sitesig.lake.tables.columns import (
+    CHI_SQUARED_TEST,
     EXCLUDED_REASON,
     FOLD,
     GDC_FILE,
     OUTCOME,
-    P_VALUE,
     PATIENT,
-    Q_VALUE,
     SCHEME,
     SHA256,
     SITE,
@@ -68,13 +67,7 @@ CLINICAL_HETEROGENEITY = Table(
     "Whether each outcome's classes differ between large sites",
     (
         Column("variable", TEXT, "The outcome's name"),
-        Column("n", INTEGER, "Patients or slides counted"),
-        Column("chi2", NUMBER, "Pearson's chi-squared"),
-        Column("dof", INTEGER, "Degrees of freedom"),
-        P_VALUE,
-        Q_VALUE,
-        Column("cramers_v", NUMBER, "Strength of the association, 0 to 1"),
-        Column("p_permutation", NUMBER, "Permutation p-value, where expected counts are small"),
+        *CHI_SQUARED_TEST,
     ),
 )
 FOLD_ASSIGNMENTS = Table(

@@ -20,6 +20,16 @@ GDC_FILE = (
 )
 P_VALUE = Column("p_value", NUMBER, "Unadjusted p-value")
 Q_VALUE = Column("q_value", NUMBER, "p-value after Benjamini-Hochberg adjustment")
+COUNTED = Column("n", INTEGER, "Patients or slides counted")
+CHI_SQUARED_TEST = (
+    COUNTED,
+    Column("chi2", NUMBER, "Pearson's chi-squared"),
+    Column("dof", INTEGER, "Degrees of freedom"),
+    P_VALUE,
+    Q_VALUE,
+    Column("cramers_v", NUMBER, "Strength of the association, 0 to 1"),
+    Column("p_permutation", NUMBER, "Permutation p-value, where expected counts are small"),
+)
 EXCLUDED_REASON = Column("excluded_reason", TEXT, "Why it is left out; null if it is kept")
 
 

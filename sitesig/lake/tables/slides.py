@@ -2,7 +2,9 @@
 
 from sitesig.lake.schema import INTEGER, NUMBER, TEXT, Column, Table
 from sitesig.lake.tables.columns import (
+    CHI_SQUARED_TEST,
     CONDITION,
+    COUNTED,
     EXCLUDED_REASON,
     GDC_FILE,
     LAKE_FILE,
@@ -112,7 +114,7 @@ IMAGE_HETEROGENEITY = Table(
     (
         CONDITION,
         _STATISTIC,
-        Column("n", INTEGER, "Patients or slides counted"),
+        COUNTED,
         Column("f", NUMBER, "One-way ANOVA F"),
         P_VALUE,
         Q_VALUE,
@@ -124,11 +126,6 @@ SCAN_HETEROGENEITY = Table(
     "Whether scanner, resolution, compression and quality differ between large sites",
     (
         Column("variable", TEXT, "The property of the scan"),
-        Column("n", INTEGER, "Patients or slides counted"),
-        Column("chi2", NUMBER, "Pearson's chi-squared"),
-        Column("dof", INTEGER, "Degrees of freedom"),
-        P_VALUE,
-        Q_VALUE,
-        Column("cramers_v", NUMBER, "Strength of the association, 0 to 1"),
+        *CHI_SQUARED_TEST,
     ),
 )
