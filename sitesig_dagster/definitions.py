@@ -3,31 +3,32 @@
 import dagster as dg
 
 from sitesig.pipeline.checks import CHECKS
-from sitesig.pipeline.graph import STEPS, STEPS_OF_GROUP
+from sitesig.pipeline.graph import GROUP_OF_STEP, assets_of, steps_of
 from sitesig.study.file import Study
 from sitesig_dagster.assets.factory import build_assets
 from sitesig_dagster.checks import build_check
 from sitesig_dagster.refresh import build_schedules, build_sensor
 from sitesig_dagster.resources.study import StudyResource
 
-COHORT_ASSETS = [asset for step in STEPS if step.per_cohort for asset in step.assets]
-STUDY_ASSETS = [asset for step in STEPS if not step.per_cohort for asset in step.assets]
 COHORT_JOB, STUDY_JOB = "audit_cohort", "publish_results"
 
 
 def build_definitions(study: Study) -> dg.Definitions:
     cohorts = dg.StaticPartitionsDefinition(list(study.settings.cohorts))
+    assets = {asset for step in steps_of(study) for asset in step.assets}
     refresh = dg.define_asset_job("refresh_cohort", description="One cohort, then the report and catalog.")
     return dg.Definitions(
-        assets=[
-            build_assets(step, group, cohorts) for group, steps in STEPS_OF_GROUP.items() for step in steps
-        ],
-        asset_checks=[build_check(check, cohorts) for check in CHECKS],
+        assets=[build_assets(step, GROUP_OF_STEP[step.name], cohorts) for step in steps_of(study)],
+        asset_checks=[build_check(check, cohorts) for check in CHECKS if check.asset in assets],
         jobs=[
             dg.define_asset_job(
-                COHORT_JOB, COHORT_ASSETS, description="From a cohort's files to its verdicts."
+                COHORT_JOB,
+                assets_of(study, per_cohort=True),
+                description="From a cohort's files to its verdicts.",
             ),
-            dg.define_asset_job(STUDY_JOB, STUDY_ASSETS, description="The summary, report and catalog."),
+            dg.define_asset_job(
+                STUDY_JOB, assets_of(study, per_cohort=False), description="The summary, report and catalog."
+            ),
             refresh,
         ],
         schedules=build_schedules(study, refresh),

@@ -6,13 +6,11 @@ from dataclasses import dataclass, field
 import dagster as dg
 
 from sitesig.errors import RunError
-from sitesig.pipeline.graph import select_assets, select_cohorts
+from sitesig.pipeline.graph import assets_of, select_assets, select_cohorts
 from sitesig.study.file import Study
 from sitesig_dagster.assets.metadata import COMPUTED, REUSED
 from sitesig_dagster.definitions import (
-    COHORT_ASSETS,
     COHORT_JOB,
-    STUDY_ASSETS,
     STUDY_JOB,
     build_definitions,
 )
@@ -34,11 +32,12 @@ class RunOutcome:
 def run_study(study: Study, *, assets: Sequence[str] = (), cohorts: Sequence[str] = ()) -> RunOutcome:
     """Materialise the selection. A cohort that fails does not stop the others."""
     # With the catalog, whatever was made can be queried.
-    chosen, names = select_assets(assets) | {"catalog"}, select_cohorts(study, cohorts)
+    chosen, names = select_assets(study, assets) | {"catalog"}, select_cohorts(study, cohorts)
     definitions, outcome = build_definitions(study), RunOutcome()
-    runs = [*((COHORT_JOB, COHORT_ASSETS, name) for name in names), (STUDY_JOB, STUDY_ASSETS, None)]
+    runs = [*((COHORT_JOB, name) for name in names), (STUDY_JOB, None)]
     with dg.DagsterInstance.from_config(str(dagster_home(study))) as instance:
-        for job, job_assets, cohort in runs:
+        for job, cohort in runs:
+            job_assets = assets_of(study, per_cohort=cohort is not None)
             keys = [dg.AssetKey(asset) for asset in job_assets if asset in chosen]
             result = definitions.resolve_job_def(job).execute_in_process(
                 run_config=_QUIET,

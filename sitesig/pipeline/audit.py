@@ -112,7 +112,7 @@ def audit(
         (folder / STUDY_FILE).write_text(text, encoding="utf-8")
         study = load_study(folder)
         try:
-            run_locally(study, select_assets([] if out else [table.asset for table in _RESULTS]))
+            run_locally(study, select_assets(study, [] if out else [table.asset for table in _RESULTS]))
         except InputError as error:
             # The scratch folder's files are gone by the time that the message is read.
             raise InputError(str(error).replace(f"{Path(scratch).resolve()}{os.sep}", "")) from None

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import groupby, product
+from itertools import groupby
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -21,7 +21,7 @@ from sitesig.pipeline.checks import SLIDES_ACCOUNTED_FOR
 from sitesig.pipeline.encoder import open_encoder, pin_encoder
 from sitesig.pipeline.fan_out import FanOut, Finished, Task
 from sitesig.pipeline.scope import Scope
-from sitesig.pipeline.stains import condition_of, condition_settings, slide_sample
+from sitesig.pipeline.stains import conditions_by_site, slide_condition
 from sitesig.stain.names import AUGMENTATIONS
 
 if TYPE_CHECKING:
@@ -50,12 +50,17 @@ def _plan(scope: Scope) -> list[Task]:
     slides, tasks = scope.frame(TILE_FILES), []
     if slides.empty:
         return []
-    conditions, seed = condition_settings(scope), scope.settings.seed
+    conditions, seed = conditions_by_site(scope, slides["site"].unique()), scope.settings.seed
     seconds_per_tile = scope.settings.tiles.px**2 / _PIXELS_PER_SECOND
     for other, model in _models(scope).items():
         pinned = pin_encoder(scope, model)
         encoder = {"precision": pinned.facts["precision"], "pixels": model.pixels, "version": pinned.version}
-        for slide, one in product(slides.itertuples(), conditions[:1] if other else conditions):
+        pairs = (
+            (slide, one)
+            for slide in slides.itertuples()
+            for one in conditions[slide.site][: 1 if other else None]
+        )
+        for slide, one in pairs:
             settings = {**one, "encoder": encoder, "seed": seed if one["condition"] in AUGMENTATIONS else 0}
             work = Work(
                 "embed_slide", 1, {"tiles": slide.sha256, "weights": pinned.facts["weights"]}, settings
@@ -70,7 +75,7 @@ def _chunks(scope: Scope, tasks: Sequence[Task], size: int) -> Iterator[_Chunk]:
 
     for task in tasks:
         path = scope.path(StoredFile(path=task.arguments["file"], sha256=task.work.inputs["tiles"]))
-        condition = condition_of(task.work.settings).for_slide(slide_sample(path))
+        condition = slide_condition(scope, task.work.settings, path)
         for index, tiles in enumerate(read_tiles(path, size)):
             yield _Chunk(task, condition, tiles, index * size)
 

@@ -1,10 +1,9 @@
 """The graph: each asset, the step that makes it, and what it follows. Steps stand in an order that runs."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import replace
 
 from sitesig.errors import InputError
-from sitesig.lake.records import Record
 from sitesig.pipeline import (
     changes,
     embeddings,
@@ -24,23 +23,10 @@ from sitesig.pipeline import (
     verdicts,
     visits,
 )
-from sitesig.pipeline.fan_out import FanOut
-from sitesig.pipeline.scope import Scope
+from sitesig.pipeline.detection.steps import DETECTION_STEPS
+from sitesig.pipeline.step import Step
 from sitesig.settings import suggest
 from sitesig.study.file import Study
-
-
-@dataclass(frozen=True)
-class Step:
-    assets: Mapping[str, str]  # name -> description
-    run: Callable[[Scope], Record] | FanOut
-    after: Sequence[str] = ()
-    per_cohort: bool = True
-
-    @property
-    def name(self) -> str:
-        return next(iter(self.assets))
-
 
 _CLINICAL = (
     Step(
@@ -102,6 +88,7 @@ _MODELS = (
         {"tile_embeddings": "Every tile through the pinned encoder, once under each condition."},
         embeddings.EMBED_TILES,
         after=["tile_store", "stain_normalizers"],
+        gpu=True,
     ),
     Step(
         {"model_checkpoints": "A head for site and for each outcome, per condition, scheme and fold."},
@@ -140,10 +127,12 @@ _RESULTS = (
         changes.track_changes,
         after=["outcome_bias"],
     ),
+)
+_PUBLICATION = (
     Step(
         {"study_summary": "The fall in AUROC across outcomes and cohorts, and which cohorts are missing."},
         summary.summarise,
-        after=summary.RESULT_ASSETS,
+        after=[*summary.RESULT_ASSETS, *(asset for step in DETECTION_STEPS for asset in step.assets)],
         per_cohort=False,
     ),
     Step(
@@ -159,19 +148,38 @@ _RESULTS = (
         per_cohort=False,
     ),
 )
-STEPS_OF_GROUP = {"clinical": _CLINICAL, "images": _IMAGES, "models": _MODELS, "results": _RESULTS}
-STEPS = [step for steps in STEPS_OF_GROUP.values() for step in steps]
+# Dagster lists groups by name, hence the numbers.
+_STEPS_OF_GROUP = {
+    "1_clinical": _CLINICAL,
+    "2_images": _IMAGES,
+    "3_models": _MODELS,
+    "4_results": _RESULTS,
+    "5_detection": DETECTION_STEPS,
+    "6_report": _PUBLICATION,
+}
+GROUP_OF_STEP = {step.name: group for group, steps in _STEPS_OF_GROUP.items() for step in steps}
 
 
-def select_assets(selection: Sequence[str]) -> set[str]:
+def steps_of(study: Study) -> list[Step]:
+    """The steps that this study wants, each following only such steps."""
+    steps = [step for group in _STEPS_OF_GROUP.values() for step in group if step.wanted(study.settings)]
+    present = {asset for step in steps for asset in step.assets}
+    return [replace(step, after=[asset for asset in step.after if asset in present]) for step in steps]
+
+
+def assets_of(study: Study, *, per_cohort: bool) -> list[str]:
+    return [asset for step in steps_of(study) if step.per_cohort == per_cohort for asset in step.assets]
+
+
+def select_assets(study: Study, selection: Sequence[str]) -> set[str]:
     """The selection with all that it needs upstream; everything, if it is empty."""
-    step_of = {asset: step for step in STEPS for asset in step.assets}
+    step_of = {asset: step for step in steps_of(study) for asset in step.assets}
     chosen: set[str] = set()
     waiting = list(selection or step_of)
     while waiting:
         asset = waiting.pop()
         if asset not in step_of:
-            raise InputError(f"There is no asset '{asset}'. {suggest(asset, step_of)}")
+            raise InputError(f"This study has no asset '{asset}'. {suggest(asset, step_of)}")
         if asset not in chosen:
             chosen.add(asset)
             waiting += [*step_of[asset].assets, *step_of[asset].after]

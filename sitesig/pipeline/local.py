@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from sitesig.pipeline.fan_out import Attempts, FanOut
-from sitesig.pipeline.graph import STEPS
+from sitesig.pipeline.graph import steps_of
 from sitesig.pipeline.scope import Scope
 from sitesig.study.file import Study
 
@@ -11,7 +11,7 @@ from sitesig.study.file import Study
 def run_locally(study: Study, assets: Collection[str]) -> None:
     """The same steps, lake and lineage as a Dagster run; each consumer enforces the checks."""
     for cohort in (*study.settings.cohorts, None):
-        for step in STEPS:
+        for step in steps_of(study):
             if step.name in assets and step.per_cohort == (cohort is not None):
                 scope = Scope(study, cohort)
                 if isinstance(step.run, FanOut):

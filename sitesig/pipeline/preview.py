@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 
 from sitesig.pipeline.fan_out import FanOut
-from sitesig.pipeline.graph import STEPS, Step, select_assets, select_cohorts
+from sitesig.pipeline.graph import select_assets, select_cohorts, steps_of
 from sitesig.pipeline.scope import NotComputed, Scope
+from sitesig.pipeline.step import Step
 from sitesig.study.file import Study
 
 
@@ -12,10 +13,10 @@ def preview_study(
     study: Study, *, assets: Sequence[str] = (), cohorts: Sequence[str] = ()
 ) -> list[dict[str, str | None]]:
     """The cohort, name and reason of each selected asset that is out of date."""
-    chosen, names = select_assets(assets), select_cohorts(study, cohorts)
+    chosen, names = select_assets(study, assets), select_cohorts(study, cohorts)
     outdated: dict[tuple[str | None, str], str] = {}
     for cohort in (*names, None):
-        for step in STEPS:
+        for step in steps_of(study):
             if step.name in chosen and step.per_cohort == (cohort is not None):
                 waiting = [asset for of, asset in outdated if asset in step.after and cohort in (of, None)]
                 reason = f"it follows {waiting[0]}" if waiting else _own_reason(study, cohort, step)

@@ -14,7 +14,7 @@ from sitesig.lake.records import Record, StoredFile, library_versions
 from sitesig.lake.store import Draft
 from sitesig.lake.tables import TABLES
 from sitesig.lake.tables.models import GIVEN_SCORES, PREDICTIONS, SLIDE_EMBEDDINGS, USER_FEATURES
-from sitesig.lake.tables.results import COHORT_STATUS, OUTCOME_BIAS, STUDY_SUMMARY
+from sitesig.lake.tables.results import COHORT_STATUS, OUTCOME_BIAS
 from sitesig.lake.tables.slides import TILES
 from sitesig.pipeline.checks import CHECKS
 from sitesig.pipeline.scope import Scope
@@ -24,7 +24,6 @@ from sitesig.study.file import Study
 
 REPORT_FILE = "report.html"
 _ASSET = "bias_report"
-_COHORT_TABLES = [table for table in TABLES if table.asset != STUDY_SUMMARY.asset]
 _NOT_SHOWN = (TILES, SLIDE_EMBEDDINGS, PREDICTIONS, USER_FEATURES, GIVEN_SCORES)
 _SHOWN_SETTINGS = ("title", "generated", "tiles", "conditions", "folds", "min_site_size", "count", "seed")
 _MOST_EXAMPLE_SITES = 12
@@ -34,9 +33,14 @@ def write_report(scope: Scope) -> Record:
     status = scope.frame(COHORT_STATUS).set_index("cohort")["missing_reason"]
     complete = list(status.index[status.isna()])
     pinned = {
-        cohort: {table.asset: scope.manifest(table.asset, cohort).version for table in _COHORT_TABLES}
+        cohort: {
+            table.asset: scope.manifest(table.asset, cohort).version
+            for table in TABLES
+            if scope.why_outdated(cohort, table.asset) is None
+        }
         for cohort in complete
     }
+    spanning = [table for table in TABLES if scope.why_outdated(None, table.asset) is None]
     settings = {key: plain(getattr(scope.settings, key)) for key in _SHOWN_SETTINGS}
     settings["published"] = plain([scope.settings.cohorts[cohort].published for cohort in complete])
 
@@ -47,7 +51,8 @@ def write_report(scope: Scope) -> Record:
             settings=settings,
             cohorts=[_gather(Scope(scope.study, cohort), pinned[cohort]) for cohort in complete],
             missing=status.dropna().to_dict(),
-            summary=scope.frame(STUDY_SUMMARY),
+            tables={table.name: scope.frame(table) for table in spanning},
+            read=lambda path: scope.lake.path(path).read_bytes(),
             libraries=library_versions(),
         )
         draft.file(REPORT_FILE).write_text(render_report(results), encoding="utf-8")
@@ -55,7 +60,7 @@ def write_report(scope: Scope) -> Record:
 
     inputs = {
         "manifests": digest_value(pinned),
-        "cohorts": scope.file(COHORT_STATUS).sha256,
+        **{table.name: scope.file(table).sha256 for table in spanning},
         "layout": _layout(),
     }
     record = scope.once(Work(_ASSET, 1, inputs, settings), make)
@@ -72,13 +77,17 @@ def _layout() -> str:
 
 
 def _gather(scope: Scope, manifests: dict[str, str]) -> CohortResults:
-    tables = {table.name: scope.frame(table) for table in _COHORT_TABLES if table not in _NOT_SHOWN}
+    tables = {
+        table.name: scope.frame(table)
+        for table in TABLES
+        if table.asset in manifests and table not in _NOT_SHOWN
+    }
     tiles: dict[str, dict[str, np.ndarray]] = {}
     thumbnails = {}
     for slide in _typical_slides(tables).itertuples():
         tiles[slide.site] = example_tiles(scope, StoredFile(path=slide.file, sha256=slide.sha256))
         thumbnails[slide.site] = (slide.slide, scope.lake.path(slide.thumbnail).read_bytes())
-    failed = [(check, check.find_offenders(scope)) for check in CHECKS]
+    failed = [(check, check.find_offenders(scope)) for check in CHECKS if check.asset in manifests]
     return CohortResults(
         name=str(scope.cohort_name),
         condition=scope.conditions[0],

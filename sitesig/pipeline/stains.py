@@ -1,7 +1,7 @@
 """The steps that fix each condition's target, and measure each slide under it."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -64,6 +64,16 @@ def condition_settings(scope: Scope) -> list[dict[str, Any]]:
         {"condition": row.condition, "target": json.loads(row.parameters), "stain_version": CODE_VERSION}
         for row in scope.frame(STAIN_NORMALIZERS).itertuples()
     ]
+
+
+def conditions_by_site(scope: Scope, sites: Iterable[str]) -> dict[str, list[dict[str, Any]]]:
+    """`condition_settings` as they apply to each site's slides."""
+    return dict.fromkeys(sites, condition_settings(scope))
+
+
+def slide_condition(scope: Scope, settings: Mapping[str, Any], tile_file: Path) -> "Condition":
+    """A condition, ready for one slide's tiles."""
+    return condition_of(settings).for_slide(slide_sample(tile_file))
 
 
 def condition_of(settings: Mapping[str, Any]) -> "Condition":

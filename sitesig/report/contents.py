@@ -1,6 +1,6 @@
 """What a report is made from."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -26,5 +26,6 @@ class StudyResults:
     settings: Mapping[str, Any]
     cohorts: list[CohortResults]
     missing: Mapping[str, str]  # cohort -> why
-    summary: pd.DataFrame
+    tables: Mapping[str, pd.DataFrame]  # those that span cohorts
+    read: Callable[[str], bytes]  # a file, by its path within the lake
     libraries: Mapping[str, str]

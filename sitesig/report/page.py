@@ -11,6 +11,7 @@ from PIL import Image
 from sitesig.report import accuracy_figures, site_figures, wording
 from sitesig.report.canvas import Picture, styled
 from sitesig.report.contents import CohortResults, StudyResults
+from sitesig.report.detection import detection_view
 
 _TILE_PIXELS = 160
 _THUMBNAIL_PIXELS = 320
@@ -34,9 +35,14 @@ def render_report(results: StudyResults) -> str:
     environment.tests["missing"] = wording.is_missing
     with styled():
         cohorts = [_cohort_view(cohort) for cohort in results.cohorts]
+        detection = detection_view(results)
     template = environment.get_template("report.html")
     return template.render(
-        study=results, settings=results.settings, cohorts=cohorts, verdicts=wording.VERDICTS
+        study=results,
+        settings=results.settings,
+        cohorts=cohorts,
+        detection=detection,
+        verdicts=wording.VERDICTS,
     )
 
 

@@ -8,6 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from sitesig.clinical.settings import Columns, Outcome, Scores
 from sitesig.clinical.tcga.settings import Project, Services
+from sitesig.detection.settings import DetectionSettings
 from sitesig.models.settings import CORRECTIONS, Correction, ModelSettings
 from sitesig.settings import Settings, suggest
 from sitesig.slides.settings import RegionFilter, TileSettings
@@ -141,6 +142,7 @@ class StudySettings(Settings):
     folds: int = Field(3, ge=2, le=20)
     min_site_size: int = Field(20, ge=1)
     count: Literal["patients", "slides"] = "patients"  # what the comparisons between sites count
+    detection: DetectionSettings | None = None
     services: Services = Services()
     offline: bool = False  # use the snapshots in the lake without asking for newer releases
     refresh: Refresh = Refresh()
@@ -154,4 +156,6 @@ class StudySettings(Settings):
         _refuse_repeats(self.corrections, "correction")
         # Cohorts name folders, and some file systems ignore case.
         _refuse_repeats((name.lower() for name in self.cohorts), "cohort")
+        if self.detection:
+            self.detection.check_roles(self.cohorts)
         return self

@@ -7,9 +7,9 @@ import dagster as dg
 
 from sitesig.lake.records import Record
 from sitesig.pipeline.fan_out import Attempts, Batch, FanOut
-from sitesig.pipeline.graph import Step
 from sitesig.pipeline.progress import Listener, listening
 from sitesig.pipeline.scope import Scope
+from sitesig.pipeline.step import Step
 from sitesig_dagster.assets.metadata import piece_counts, result_metadata, schema_metadata
 from sitesig_dagster.resources.study import StudyResource
 

@@ -3,7 +3,7 @@ import dagster as dg
 from sitesig.lake.tables import tables_of
 from sitesig.pipeline.graph import select_assets
 from sitesig.study.file import load_study
-from sitesig_dagster.definitions import STUDY_ASSETS, build_definitions
+from sitesig_dagster.definitions import build_definitions
 from tests.platform.serving import history
 
 
@@ -14,7 +14,7 @@ def test_every_asset_is_described_and_partitioned_by_cohort(finished_study):
     assert len(specs) >= 19
     for name, spec in specs.items():
         assert spec.description
-        assert (spec.partitions_def is None) == (name in STUDY_ASSETS)
+        assert (spec.partitions_def is None) == (name in ("study_summary", "bias_report", "catalog"))
         assert ("dagster/column_schema" in spec.metadata) == (name not in ("bias_report", "catalog"))
 
 
@@ -23,15 +23,15 @@ def test_a_run_is_in_the_history_with_row_counts_and_data_versions(finished_stud
         assert [run.is_success for run in instance.get_runs()] == [True, True]
         events = instance.get_latest_materialization_events(instance.get_asset_keys())
     made = {key.to_user_string(): event.asset_materialization for key, event in events.items()}
-    assert set(made) == select_assets([])
+    assert set(made) == select_assets(load_study(finished_study), [])
     assert made["slide_qc"].metadata["dagster/row_count"].value == 36
     for name, materialisation in made.items():
         assert materialisation.tags["dagster/data_version_is_user_provided"] == "true"
         assert ("dagster/row_count" in materialisation.metadata) == bool(tables_of(name))
 
 
-def test_a_selection_brings_what_it_needs_and_no_more():
-    assert select_assets(["fold_assignments"]) == {
+def test_a_selection_brings_what_it_needs_and_no_more(finished_study):
+    assert select_assets(load_study(finished_study), ["fold_assignments"]) == {
         "clinical_sources",
         "patients",
         "fold_assignments",

@@ -5,6 +5,7 @@ from pathlib import Path
 import dagster as dg
 
 from sitesig.pipeline.graph import select_assets
+from sitesig.study.file import load_study
 from tests.platform.serving import history, serving, wait_until
 from tests.studies import command, command_line, edit_table, sql
 
@@ -36,7 +37,9 @@ def test_the_ui_lists_the_command_lines_runs_and_materialises_everything(study, 
 
         launched = wait_until(ended)
     assert all(run.is_success for run in launched)
-    assert len({key for run in launched for key in run.asset_selection}) == len(select_assets([]))
+    assert len({key for run in launched for key in run.asset_selection}) == len(
+        select_assets(load_study(study), [])
+    )
     assert len(sql(study, "FROM patients")) == 35
 
 

@@ -1,11 +1,11 @@
 """Every table's schema, declared once."""
 
 from sitesig.lake.schema import Table
-from sitesig.lake.tables import clinical, models, results, slides
+from sitesig.lake.tables import clinical, detection, models, results, slides
 
 TABLES: tuple[Table, ...] = tuple(
     value
-    for module in (clinical, slides, models, results)
+    for module in (clinical, slides, models, results, detection)
     for value in vars(module).values()
     if isinstance(value, Table)
 )

@@ -1,0 +1,1 @@
+"""Cancer detection across scanners (Swiderska-Chadaj et al. 2020)."""

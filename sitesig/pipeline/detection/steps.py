@@ -1,0 +1,5 @@
+"""The detection experiments' part of the graph."""
+
+from sitesig.pipeline.step import Step
+
+DETECTION_STEPS: tuple[Step, ...] = ()
