@@ -11,6 +11,7 @@ import yaml
 from onnx import TensorProto, helper, numpy_helper
 
 from sitesig.lake.query import query_catalog
+from sitesig.models.runtime import import_keras
 from sitesig.study.file import load_study
 from sitesig.synthetic.demo import write_demo
 from sitesig_dagster.runner import run_study
@@ -33,11 +34,23 @@ def write_onnx_encoder(path, *, side="side", seed=0):
     return kernel
 
 
+def write_keras_encoder(path):
+    """Two small convolutions that take raw pixels."""
+    keras = import_keras()
+    keras.utils.set_random_seed(0)
+    layers = keras.layers
+    steps = [layers.Rescaling(1 / 64, -2), layers.Conv2D(8, 5, 2), layers.BatchNormalization(momentum=0.5)]
+    steps += [layers.ReLU(), layers.Conv2D(16, 3, 2, activation="relu")]
+    keras.Sequential([keras.Input((None, None, 3)), *steps]).save(path)
+
+
 def write_small_study(folder):
     """36 generated slides from 6 sites, with an encoder that loads in an instant."""
     path = write_demo(folder, seed=0, sites=6, site_size=6)
     write_onnx_encoder(folder / "encoder.onnx")
-    edit_study(path, model={"encoder": "encoder.onnx"}, conditions=["none", "hsv_light"], corrections=[])
+    edit_study(
+        path, model={"encoder": "encoder.onnx"}, conditions=["none", "hsv_light"], corrections=[], mosaics=[]
+    )
     return path
 
 
@@ -53,6 +66,7 @@ def write_tcga_study(folder, mock, **cohort):
         "conditions": ["none"],
         "min_site_size": 5,
         "corrections": [],
+        "mosaics": [],
     }
     (folder / "study.yaml").write_text(yaml.safe_dump(settings))
     return folder / "study.yaml"

@@ -43,6 +43,15 @@ def drop_p(standard: np.ndarray, preserved: np.ndarray) -> float:
     )
 
 
+def difference_p(first: np.ndarray, second: np.ndarray) -> float:
+    """Two-sided, paired by fold: two degrees of freedom for three folds."""
+    differences = first - second
+    if len(differences) < 2:
+        return np.nan
+    variance = differences.var(ddof=1) / len(differences)
+    return min(2 * _upper_t(abs(differences.mean()), variance, len(differences) - 1), 1.0)
+
+
 def _upper_t(difference: float, variance: float, freedom: int) -> float:
     if variance == 0:
         return float(difference <= 0)

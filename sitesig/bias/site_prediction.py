@@ -1,11 +1,22 @@
 """How well out-of-fold scores name each patient's site."""
 
 from collections.abc import Sequence
+from dataclasses import asdict
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
-from sitesig.bias.auroc import FOLD_DEPENDENCE, fold_aurocs, macro_average, ranks_within, score_interval
+from sitesig.bias.auroc import (
+    FOLD_DEPENDENCE,
+    fold_aurocs,
+    known_mean,
+    macro_average,
+    ranks_within,
+    score_interval,
+)
+from sitesig.bias.fdr import benjamini_hochberg
+from sitesig.bias.paper_tests import above_chance_p, difference_p
 from sitesig.bias.permutation import association_moments, upper_tail
 from sitesig.bias.results import SitePrediction
 from sitesig.bias.units import codes, group_sums
@@ -41,3 +52,28 @@ def assess_site_prediction(
     return SitePrediction(
         auroc, *score_interval(auroc, 1.96**2 * variance / 0.25), upper_tail(excess, variance)
     )
+
+
+def compare_site_predictions(predictions: pd.DataFrame) -> pd.DataFrame:
+    """A row per condition, from out-of-fold scores of site. The paper's tests compare each with the first."""
+    rows, first = [], None
+    for condition, long in predictions.groupby("condition", sort=False):
+        wide = long.pivot(index=["patient", "site", "fold"], columns="class", values="score")
+        units, scores = wide.index.to_frame(index=False), wide.to_numpy()
+        at_site = units["site"].to_numpy(str)[:, None] == wide.columns.to_numpy(str)
+        by_fold = known_mean(fold_aurocs(scores, at_site, codes(units["fold"])), axis=1)
+        rows.append(
+            {
+                "condition": condition,
+                "n": len(units),
+                "sites": scores.shape[1],
+                **asdict(assess_site_prediction(units["site"], units["fold"], scores, list(wide))),
+                "p_paper_chance": above_chance_p(by_fold),
+                "p_paper_change": np.nan if first is None else difference_p(by_fold, first),
+            }
+        )
+        first = by_fold if first is None else first
+    table = pd.DataFrame(rows)
+    for name in [name for name in table if name.startswith("p_")]:
+        table[f"q{name[1:]}"] = benjamini_hochberg(table[name])
+    return table

@@ -1,1 +1,1 @@
-"""Encoders and heads."""
+"""Encoders, heads and fine-tuning."""

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from sitesig.errors import InputError, RunError
-from sitesig.models.networks import keras_network, openvino_from_keras, openvino_from_onnx
-from sitesig.models.runtime import fastest_precision, has_gpu, import_keras, import_openvino
+from sitesig.models.networks import keras_network, openvino_from_keras, openvino_from_onnx, set_precision
+from sitesig.models.runtime import cpu_precision, has_gpu, import_keras, import_openvino, keras_device
 from sitesig.models.settings import PixelScale, Precision
 from sitesig.models.sources import fetch
 from sitesig.parallel import core_count, stream_map
@@ -43,7 +43,7 @@ class OpenVinoEncoder(Encoder):
     batch_size = 4
 
     def __init__(self, model: Any, precision: Precision) -> None:
-        if precision == "bfloat16" and fastest_precision() != "bfloat16":
+        if precision == "bfloat16" and cpu_precision() != "bfloat16":
             raise RunError(
                 "The encoder is pinned to bfloat16, which this CPU lacks. Mixing precisions is a batch "
                 "effect. Set `model.precision: float32` to embed every tile again, or use another machine."
@@ -87,9 +87,8 @@ class KerasEncoder(Encoder):
     batch_size = 64
 
     def __init__(self, network: Any, precision: Precision) -> None:
-        if precision != "float32":
-            raise RunError("bfloat16 is for CPUs. Set `model.precision: float32` to embed on this machine.")
-        self.device = f"{'gpu' if has_gpu() else 'cpu'} (Keras on {import_keras().backend.backend()})"
+        set_precision(network, precision)
+        self.device = keras_device(precision)
         self._network = network
         self._lock = threading.Lock()
 
@@ -118,10 +117,16 @@ def load_encoder(
     expects: `raw` (0 to 255; the default for Keras), `unit`, `symmetric` or `imagenet` (for ONNX).
     """
     network, twin = build_networks(fetch(str(name)), pixels)
-    if runs_in_keras(has_keras=network is not None, has_openvino=twin is not None):
-        return KerasEncoder(network, precision or "float32")
-    return OpenVinoEncoder(twin, precision or fastest_precision())
+    forms = {"has_keras": network is not None, "has_openvino": twin is not None}
+    precision = precision or fastest_precision(**forms)
+    return KerasEncoder(network, precision) if runs_in_keras(**forms) else OpenVinoEncoder(twin, precision)
 
 
 def runs_in_keras(*, has_keras: bool, has_openvino: bool) -> bool:
     return has_keras and (not has_openvino or has_gpu())
+
+
+def fastest_precision(*, has_keras: bool, has_openvino: bool) -> Precision:
+    if runs_in_keras(has_keras=has_keras, has_openvino=has_openvino):
+        return "bfloat16" if has_gpu() else "float32"
+    return cpu_precision()

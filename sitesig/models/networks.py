@@ -5,8 +5,11 @@ from typing import Any
 
 from sitesig.errors import InputError
 from sitesig.models.runtime import import_keras, import_openvino
-from sitesig.models.settings import PixelScale
+from sitesig.models.settings import XCEPTION, PixelScale, Precision
 from sitesig.models.sources import SCALINGS, Scaling, stated_preprocessing
+
+EXACT = "_float32"
+PIXEL_LAYER = f"pixels{EXACT}"
 
 
 def keras_network(source: Path, pixels: PixelScale | None) -> Any:
@@ -16,7 +19,8 @@ def keras_network(source: Path, pixels: PixelScale | None) -> Any:
         if source.is_dir():
             backbone, stated = _hub_backbone(source)
         else:
-            backbone, stated = keras.saving.load_model(source, compile=False), SCALINGS["raw"]
+            backbone = keras.saving.load_model(source, compile=False)
+            stated = SCALINGS["symmetric" if backbone.name == XCEPTION else "raw"]
         return _wrap(backbone, SCALINGS[pixels] if pixels else stated)
     except (ValueError, TypeError, KeyError, AttributeError, OSError) as error:
         raise _unusable(source, "Keras", error) from error
@@ -36,16 +40,24 @@ def _wrap(backbone: Any, scaling: Scaling) -> Any:
     tiles = keras.Input((None, None, 3), dtype="uint8", name="tiles")
     scale = [1 / (255 * std) for std in scaling.std]
     offset = [-mean / std for mean, std in zip(scaling.mean, scaling.std, strict=True)]
-    images = keras.layers.Rescaling(scale, offset)(tiles)
+    images = keras.layers.Rescaling(scale, offset, name=PIXEL_LAYER)(tiles)
     if height:
         images = keras.layers.Resizing(height, width)(images)
     named = getattr(backbone, "input", None)  # a Sequential has none
     output = backbone(dict.fromkeys(named, images) if isinstance(named, dict) else images)
     if len(output.shape) == 4:
-        output = keras.layers.GlobalAveragePooling2D()(output)
+        output = keras.layers.GlobalAveragePooling2D(name=f"pooling{EXACT}")(output)
     elif len(output.shape) == 3:
         output = output[:, 0]  # a transformer's class token
     return keras.Model(tiles, output, name="encoder")
+
+
+def set_precision(network: Any, precision: Precision) -> None:
+    """In bfloat16 the weights stay float32, and so do the layers that are named for it."""
+    if precision == "bfloat16":
+        for layer in network._flatten_layers(include_self=False):
+            if not layer.name.endswith(EXACT):
+                layer.dtype_policy = "mixed_bfloat16"
 
 
 def openvino_from_keras(network: Any) -> Any:

@@ -40,8 +40,11 @@ def has_gpu() -> bool:
         return False
 
 
-def fastest_precision() -> Precision:
-    if has_gpu():
-        return "float32"
+def cpu_precision() -> Precision:
+    """The faster of the two on this CPU."""
     capabilities = import_openvino().Core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
     return "bfloat16" if "BF16" in capabilities else "float32"
+
+
+def keras_device(precision: Precision) -> str:
+    return f"{'gpu' if has_gpu() else 'cpu'} (Keras on {import_keras().backend.backend()}, {precision})"

@@ -1,13 +1,19 @@
-"""Where an encoder's weights come from: the Hugging Face hub, a folder, or a file."""
+"""Where an encoder's weights come from: the Hugging Face hub, Keras, a folder, or a file."""
 
 import json
 import logging
+import sys
+from contextlib import redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from platformdirs import user_cache_path
+
+from sitesig.atomic import replacing
 from sitesig.errors import InputError, RunError
-from sitesig.models.settings import PixelScale
+from sitesig.models.runtime import import_keras
+from sitesig.models.settings import XCEPTION, PixelScale
 
 HUB_PREFIX = "hf://"
 _WEIGHTS = "model.safetensors"
@@ -34,13 +40,19 @@ def fetch(name: str) -> Path:
     """The folder or file of an encoder, downloaded if `name` is `hf://OWNER/MODEL`."""
     if name.startswith(HUB_PREFIX):
         return _download(name)
+    if name == XCEPTION:
+        return _download_xception()
     path = Path(name).expanduser()
     if (path / _CONFIGS[0]).is_file() or (path.is_file() and path.suffix.lower() in (".keras", ".onnx")):
         return path
     raise InputError(
-        f"There is no encoder at {path}. Give `{HUB_PREFIX}OWNER/MODEL`, a folder with {_CONFIGS[0]} and "
-        f"{_WEIGHTS}, or a .keras or .onnx file."
+        f"There is no encoder at {path}. Give `{HUB_PREFIX}OWNER/MODEL`, `{XCEPTION}`, a folder with "
+        f"{_CONFIGS[0]} and {_WEIGHTS}, or a .keras or .onnx file."
     )
+
+
+def is_downloaded(name: str) -> bool:
+    return name == XCEPTION or name.startswith(HUB_PREFIX)
 
 
 def source_files(source: Path) -> list[Path]:
@@ -71,6 +83,24 @@ def _download(name: str) -> Path:
     if not (Path(folder) / _WEIGHTS).is_file():
         raise InputError(f"{name} has no {_WEIGHTS}. Export it to ONNX, and set `model.encoder` to the file.")
     return Path(folder)
+
+
+def _download_xception() -> Path:
+    path = user_cache_path("sitesig") / "xception-imagenet.keras"
+    if not path.exists():
+        try:
+            with redirect_stdout(sys.stderr):
+                network = import_keras().applications.Xception(include_top=False, weights="imagenet")
+        except ImportError:
+            raise
+        except Exception as error:  # Keras reports a failed download as a bare Exception
+            raise RunError(
+                "Could not download Xception's ImageNet weights. Check the network, or set `model.encoder` "
+                "to a .keras file of keras.applications.Xception(include_top=False)."
+            ) from error
+        with replacing(path) as temporary:
+            network.save(temporary)
+    return path
 
 
 def stated_preprocessing(folder: Path) -> tuple[Scaling, int | None]:

@@ -44,6 +44,14 @@ class Dataset:
         return splits
 
 
+def pool_slides(
+    means: pd.DataFrame, tiles: np.ndarray, owners: np.ndarray | list[np.ndarray]
+) -> pd.DataFrame:
+    """From each slide's mean over its tiles to each owner's. Gaps in users' features count for nothing."""
+    weights = means.notna().mul(tiles, axis=0)
+    return (means * weights).groupby(owners).sum() / weights.groupby(owners).sum()
+
+
 class _Embeddings:
     """One condition's mean embeddings, by slide and by patient."""
 
@@ -59,10 +67,9 @@ class _Embeddings:
     @cached_property
     def by_patient(self) -> pd.DataFrame:
         """The mean over all of a patient's tiles."""
-        tiles, patients = self._slides["tiles"].to_numpy(), self._slides["patient"].to_numpy()
-        # Users' features may have gaps, which count for nothing.
-        weights = self.by_slide.notna().mul(tiles, axis=0)
-        return (self.by_slide * weights).groupby(patients).sum() / weights.groupby(patients).sum()
+        return pool_slides(
+            self.by_slide, self._slides["tiles"].to_numpy(), self._slides["patient"].to_numpy()
+        )
 
 
 class Datasets:

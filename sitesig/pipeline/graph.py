@@ -5,15 +5,19 @@ from dataclasses import replace
 
 from sitesig.errors import InputError
 from sitesig.pipeline import (
+    activations,
+    baseline,
     changes,
+    checkpoints,
     embeddings,
     error_rates,
     folds,
-    heads,
     heterogeneity,
     mitigations,
     patients,
+    predictions,
     report,
+    simulation,
     site_prediction,
     slide_manifest,
     sources,
@@ -27,6 +31,15 @@ from sitesig.pipeline.detection.steps import DETECTION_STEPS
 from sitesig.pipeline.step import Step
 from sitesig.settings import suggest
 from sitesig.study.file import Study
+
+
+def _on_a_gpu_if_fine_tuning(step: Step) -> tuple[Step, Step]:
+    """The step in two forms, of which a study wants one at most."""
+    return (
+        replace(step, wanted=lambda settings: step.wanted(settings) and not settings.model.fine_tunes),
+        replace(step, wanted=lambda settings: step.wanted(settings) and settings.model.fine_tunes, gpu=True),
+    )
+
 
 _CLINICAL = (
     Step(
@@ -90,15 +103,40 @@ _MODELS = (
         after=["tile_store", "stain_normalizers"],
         gpu=True,
     ),
-    Step(
-        {"model_checkpoints": "A head for site and for each outcome, per condition, scheme and fold."},
-        heads.FIT_HEADS,
-        after=["tile_embeddings", "fold_assignments"],
+    *_on_a_gpu_if_fine_tuning(
+        Step(
+            {"model_checkpoints": "A model for site and for each outcome, per condition, scheme and fold."},
+            checkpoints.FIT_MODELS,
+            after=["tile_embeddings", "fold_assignments"],
+        )
     ),
     Step(
-        {"predictions": "Each patient's scores from the heads that were not trained on them."},
-        heads.predict,
+        {"predictions": "Each patient's scores from the models that were not trained on them."},
+        predictions.predict,
         after=["model_checkpoints"],
+    ),
+)
+_EXPERIMENTS = (
+    Step(
+        {"clinical_baseline": "How well the site can be told from clinical variables, without any image."},
+        baseline.predict_site_from_table,
+        after=["fold_assignments"],
+        wanted=lambda settings: settings.has_slides,
+    ),
+    *_on_a_gpu_if_fine_tuning(
+        Step(
+            {"activation_maps": "UMAP of the last layer's activations, with a mosaic of its tiles."},
+            activations.MAP_ACTIVATIONS,
+            after=["model_checkpoints"],
+            wanted=lambda settings: settings.has_slides and bool(settings.mosaic_conditions),
+        )
+    ),
+    Step(
+        {"simulation": "What a confounder and a staining artefact, planted in one site, let a model learn."},
+        simulation.SIMULATE,
+        after=["tile_embeddings"],
+        gpu=True,
+        wanted=lambda settings: any(cohort.simulation for cohort in settings.cohorts.values()),
     ),
 )
 _RESULTS = (
@@ -132,7 +170,10 @@ _PUBLICATION = (
     Step(
         {"study_summary": "The fall in AUROC across outcomes and cohorts, and which cohorts are missing."},
         summary.summarise,
-        after=[*summary.RESULT_ASSETS, *(asset for step in DETECTION_STEPS for asset in step.assets)],
+        after=[
+            *summary.RESULT_ASSETS,
+            *(asset for step in (*_EXPERIMENTS, *DETECTION_STEPS) for asset in step.assets),
+        ],
         per_cohort=False,
     ),
     Step(
@@ -153,7 +194,7 @@ _STEPS_OF_GROUP = {
     "1_clinical": _CLINICAL,
     "2_images": _IMAGES,
     "3_models": _MODELS,
-    "4_results": _RESULTS,
+    "4_results": (*_RESULTS, *_EXPERIMENTS),
     "5_detection": DETECTION_STEPS,
     "6_report": _PUBLICATION,
 }
@@ -164,7 +205,14 @@ def steps_of(study: Study) -> list[Step]:
     """The steps that this study wants, each following only such steps."""
     steps = [step for group in _STEPS_OF_GROUP.values() for step in group if step.wanted(study.settings)]
     present = {asset for step in steps for asset in step.assets}
-    return [replace(step, after=[asset for asset in step.after if asset in present]) for step in steps]
+    return [
+        replace(
+            step,
+            after=[asset for asset in dict.fromkeys(step.after) if asset in present],
+            gpu=step.gpu and study.settings.has_slides,
+        )
+        for step in steps
+    ]
 
 
 def assets_of(study: Study, *, per_cohort: bool) -> list[str]:

@@ -122,6 +122,12 @@ class Scope:
             )
         return self.lake.path(file.path)
 
+    def record(self, name: str) -> Record:
+        """The record of work that an upstream table names."""
+        if (record := self.lake.record(name)) is None:
+            raise RunError(f"The record {name} is missing or damaged. `sitesig run` makes it again.")
+        return record
+
     def frame(
         self, table: Table, cohort: str | None = None, *, columns: list[str] | None = None
     ) -> pd.DataFrame:

@@ -1,7 +1,5 @@
 """The step that says how well the embeddings give away the site."""
 
-from dataclasses import asdict
-
 import pandas as pd
 
 from sitesig.lake.records import Record
@@ -14,16 +12,9 @@ from sitesig.study.settings import SITE
 
 def assess_sites(scope: Scope) -> Record:
     def make() -> dict[Table, pd.DataFrame]:
-        from sitesig.bias.fdr import benjamini_hochberg
-        from sitesig.bias.site_prediction import assess_site_prediction
+        from sitesig.bias.site_prediction import compare_site_predictions
 
-        predictions, rows = scope.frame(PREDICTIONS), []
-        for condition, long in predictions[predictions["outcome"] == SITE].groupby("condition", sort=False):
-            scores = long.pivot(index=["patient", "site", "fold"], columns="class", values="score")
-            units = scores.index.to_frame(index=False)
-            result = assess_site_prediction(units["site"], units["fold"], scores.to_numpy(), list(scores))
-            rows.append({"condition": condition, "n": len(units), "sites": scores.shape[1], **asdict(result)})
-        table = pd.DataFrame(rows, columns=SITE_PREDICTION.column_names)
-        return {SITE_PREDICTION: table.assign(q_value=benjamini_hochberg(table["p_value"].astype(float)))}
+        predictions = scope.frame(PREDICTIONS)
+        return {SITE_PREDICTION: compare_site_predictions(predictions[predictions["outcome"] == SITE])}
 
-    return scope.derive("site_prediction", 1, make, reads=[PREDICTIONS])
+    return scope.derive("site_prediction", 2, make, reads=[PREDICTIONS])

@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from sitesig.bias.drops import summarise_drops
 from sitesig.lake.catalog import publish_catalog
 from sitesig.lake.fingerprint import Work, digest_value
 from sitesig.lake.records import Record, StoredFile
@@ -15,6 +16,7 @@ from sitesig.lake.tables.results import (
     ERROR_RATES,
     MITIGATIONS,
     OUTCOME_BIAS,
+    POOLED_SUMMARY,
     SITE_PREDICTION,
     STUDY_SUMMARY,
 )
@@ -45,36 +47,16 @@ def summarise(scope: Scope) -> Record:
     inputs = {f"{cohort}/{OUTCOME_BIAS.name}": scope.file(OUTCOME_BIAS, cohort).sha256 for cohort in complete}
 
     def make() -> dict[Table, pd.DataFrame]:
-        parts = [_drops(scope.frame(OUTCOME_BIAS, cohort)).assign(cohort=cohort) for cohort in complete]
+        by_cohort, pooled = summarise_drops(
+            {cohort: scope.frame(OUTCOME_BIAS, cohort) for cohort in complete}
+        )
         return {
-            STUDY_SUMMARY: pd.concat(parts) if parts else pd.DataFrame(),
+            STUDY_SUMMARY: by_cohort,
+            POOLED_SUMMARY: pooled,
             COHORT_STATUS: pd.DataFrame(missing.items(), columns=COHORT_STATUS.column_names),
         }
 
-    return scope.derive("study_summary", 1, make, inputs=inputs, settings={"missing": list(missing.items())})
-
-
-def _drops(outcomes: pd.DataFrame) -> pd.DataFrame:
-    drop = outcomes["auroc_standard"] - outcomes["auroc_preserved"]
-    marked = outcomes.assign(
-        drop=drop,
-        declined=drop > 0,
-        with_signal=outcomes["verdict"].isin(["robust", "unresolved", "inflated"]),
-        overstated=outcomes["verdict"].isin(["inflated", "site_driven"]),
-    )
-    return (
-        marked[marked["verdict"] != "not_assessable"]
-        .groupby("condition", sort=False, as_index=False)
-        .agg(
-            outcomes=("drop", "size"),
-            mean_drop=("drop", "mean"),
-            smallest_drop=("drop", "min"),
-            largest_drop=("drop", "max"),
-            declined=("declined", "sum"),
-            with_signal=("with_signal", "sum"),
-            overstated=("overstated", "sum"),
-        )
-    )
+    return scope.derive("study_summary", 2, make, inputs=inputs, settings={"missing": list(missing.items())})
 
 
 def build_catalog(scope: Scope) -> Record:

@@ -16,6 +16,7 @@ from sitesig.lake.tables.models import PREDICTIONS
 from sitesig.lake.tables.results import OUTCOME_BIAS, PAPER_TESTS
 from sitesig.pipeline.datasets import Dataset, Datasets
 from sitesig.pipeline.fan_out import FanOut, Finished, Task
+from sitesig.pipeline.fine_tunes import fine_tunes
 from sitesig.pipeline.scope import Scope
 from sitesig.pipeline.scored import Scored, outcome_predictions, widen
 
@@ -31,7 +32,9 @@ def _plan(scope: Scope) -> list[Task]:
         inputs = {"predictions": digest_rows(rows.drop(columns=["outcome", "condition"]))}
         if (outcome, condition) in datasets.pairs:
             inputs |= datasets.digests(outcome, condition)
-        work = Work("weigh_evidence", 2, inputs, {"seed": scope.settings.seed})
+        work = Work(
+            "weigh_evidence", 2, inputs, {"seed": scope.settings.seed, "refit": not fine_tunes(scope)}
+        )
         arguments = {"outcome": outcome, "condition": condition}
         tasks.append(Task(work, arguments, datasets.size(outcome) / _PATIENTS_PER_SECOND))
     return tasks
@@ -44,19 +47,19 @@ def _compute(scope: Scope, tasks: Sequence[Task]) -> Iterator[None]:
         scored = widen(predictions[task.arguments["outcome"], task.arguments["condition"]])
         data = datasets.for_task(task) if "embeddings" in task.work.inputs else None
         with scope.lake.writing(task.work) as draft:
-            draft.facts = asdict(_weigh(scored, data, task.work.settings["seed"]))
+            draft.facts = asdict(weigh(scored, data, **task.work.settings))
         yield None
 
 
-def _weigh(scored: Scored, data: Dataset | None, seed: int) -> OutcomeEvidence:
-    """Without `data` the scores are the user's, and cannot be refitted."""
+def weigh(scored: Scored, data: Dataset | None, *, seed: int, refit: bool) -> OutcomeEvidence:
+    """Without `data` the scores are the user's. Neither those nor fine-tunes can be refitted."""
     from sitesig.bias.evidence import assess_outcome
 
     if data and not data.fills_every_fold:
         return OutcomeEvidence.not_assessable(len(scored.units), _TOO_FEW)
-    features = (
-        data.features[pd.Index(data.units[data.unit]).get_indexer(scored.units[data.unit])] if data else None
-    )
+    features = None
+    if data and refit:
+        features = data.features[pd.Index(data.units[data.unit]).get_indexer(scored.units[data.unit])]
     evidence = assess_outcome(scored.units, scored.scores, scored.classes, features=features, seed=seed)
     if data or scored.are_probabilities:
         return evidence

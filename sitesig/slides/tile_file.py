@@ -1,6 +1,6 @@
 """A slide's tiles as one Parquet file: `x`, `y` (level-0 top left) and `image` (JPEG)."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -16,7 +16,7 @@ from sitesig.atomic import replacing
 JPEG_QUALITY = 98
 CODEC = f"JPEG, quality {JPEG_QUALITY}, 4:4:4"
 
-_ROW_GROUP = 32
+ROW_GROUP = 32
 _SCHEMA = pa.schema([("x", pa.int64()), ("y", pa.int64()), ("image", pa.binary())])
 
 
@@ -33,7 +33,7 @@ def encode_tile(rgb: np.ndarray) -> bytes:
 def write_tiles(path: Path, tiles: Iterable[StoredTile], *, px: int, um: float) -> None:
     """Stream `tiles` to a file that gets its name when whole. No tiles, no file."""
     remaining = iter(tiles)
-    group = list(islice(remaining, _ROW_GROUP))
+    group = list(islice(remaining, ROW_GROUP))
     if not group:
         return
     schema = _SCHEMA.with_metadata({"codec": CODEC, "px": str(px), "um": str(float(um))})
@@ -45,15 +45,26 @@ def write_tiles(path: Path, tiles: Iterable[StoredTile], *, px: int, um: float) 
     ):
         while group:
             writer.write_batch(pa.record_batch(list(zip(*group, strict=True)), schema=schema))
-            group = list(islice(remaining, _ROW_GROUP))
+            group = list(islice(remaining, ROW_GROUP))
+
+
+def read_images(path: Path, batch_size: int) -> Iterator[list[bytes]]:
+    """The JPEGs in stored order, with one batch in memory at a time."""
+    with pq.ParquetFile(path) as file:
+        images = (image.as_py() for group in range(file.num_row_groups) for image in _images(file, group))
+        while batch := list(islice(images, batch_size)):
+            yield batch
 
 
 def read_tiles(path: Path, batch_size: int = 32) -> Iterator[np.ndarray]:
-    """The tiles in stored order, as uint8 (n, px, px, 3), with one batch in memory at a time."""
+    """The tiles in stored order, as uint8 (n, px, px, 3)."""
+    return map(decode_tiles, read_images(path, batch_size))
+
+
+def pick_images(path: Path, rows: np.ndarray) -> list[bytes]:
+    """The JPEGs of these rows, in their order. Each row group that holds one is read once."""
     with pq.ParquetFile(path) as file:
-        images = (image for group in range(file.num_row_groups) for image in _images(file, group))
-        while batch := list(islice(images, batch_size)):
-            yield _decode(batch, file)
+        return _pick(file, rows)
 
 
 def sample_tiles(path: Path, count: int) -> np.ndarray:
@@ -61,20 +72,26 @@ def sample_tiles(path: Path, count: int) -> np.ndarray:
     with pq.ParquetFile(path) as file:
         total = file.metadata.num_rows
         count = min(count, total)
-        groups, rows = np.divmod((2 * np.arange(count) + 1) * total // max(2 * count, 1), _ROW_GROUP)
-        chosen: list[pa.BinaryScalar] = []
-        for group in np.unique(groups).tolist():
-            chosen.extend(_images(file, group).take(rows[groups == group]))
-        return _decode(chosen, file)
+        return decode_tiles(_pick(file, (2 * np.arange(count) + 1) * total // (2 * count)))
+
+
+def decode_tiles(images: Sequence[bytes]) -> np.ndarray:
+    height, width, *_ = simplejpeg.decode_jpeg_header(images[0])
+    tiles = np.empty((len(images), height, width, 3), np.uint8)
+    for image, tile in zip(images, tiles, strict=True):
+        simplejpeg.decode_jpeg(image, buffer=tile)
+    return tiles
+
+
+def _pick(file: pq.ParquetFile, rows: np.ndarray) -> list[bytes]:
+    found: dict[int, bytes] = {}
+    for group in np.unique(rows // ROW_GROUP).tolist():
+        wanted = rows[rows // ROW_GROUP == group]
+        found.update(
+            zip(wanted.tolist(), _images(file, group).take(wanted % ROW_GROUP).to_pylist(), strict=True)
+        )
+    return [found[row] for row in rows.tolist()]
 
 
 def _images(file: pq.ParquetFile, group: int) -> pa.ChunkedArray:
     return file.read_row_group(group, columns=["image"], use_threads=False).column(0)
-
-
-def _decode(images: list[pa.BinaryScalar], file: pq.ParquetFile) -> np.ndarray:
-    px = int(file.metadata.metadata[b"px"])
-    tiles = np.empty((len(images), px, px, 3), np.uint8)
-    for image, tile in zip(images, tiles, strict=True):
-        simplejpeg.decode_jpeg(image.as_py(), buffer=tile)
-    return tiles

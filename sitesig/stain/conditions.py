@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from sitesig.errors import InputError
 from sitesig.settings import suggest
 from sitesig.stain.arrays import Applied, as_image, as_tiles, map_tiles
+from sitesig.stain.hsv import scale_hsv
 from sitesig.stain.macenko import Macenko
 from sitesig.stain.names import CONDITIONS
 from sitesig.stain.normalizer import Normalizer
@@ -92,14 +93,7 @@ class _HsvJitter(Condition):
 
         def recolour(run: np.ndarray, place: slice, out: np.ndarray) -> int:
             for tile, tile_factors, result in zip(run, factors[place], out, strict=True):
-                # In floats, since 8-bit HSV would itself shift colours by several levels.
-                channels = cv2.split(cv2.cvtColor(tile.astype(np.float32), cv2.COLOR_RGB2HSV))
-                for channel, factor in zip(channels, tile_factors, strict=True):
-                    channel *= np.float32(factor)
-                hue, saturation, value = channels
-                hue -= np.float32(360) * (hue >= 360)
-                hsv = cv2.merge((hue, np.minimum(saturation, 1), np.minimum(value, 255)))
-                cv2.convertScaleAbs(cv2.cvtColor(hsv, cv2.COLOR_HSV2RGB), dst=result)
+                scale_hsv(tile, tile_factors, result)
             return 0
 
         return map_tiles(recolour, tiles, threads)

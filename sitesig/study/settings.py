@@ -9,7 +9,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from sitesig.clinical.settings import Columns, Outcome, Scores
 from sitesig.clinical.tcga.settings import Project, Services
 from sitesig.detection.settings import DetectionSettings
-from sitesig.models.settings import CORRECTIONS, Correction, ModelSettings
+from sitesig.models.settings import CORRECTIONS, Correction, EncoderSettings, ModelSettings
 from sitesig.settings import Settings, suggest
 from sitesig.slides.settings import RegionFilter, TileSettings
 from sitesig.stain.names import CONDITIONS, PAPER_CONDITIONS
@@ -62,6 +62,18 @@ class Refresh(Settings):
     settle_seconds: int = Field(60, ge=1)  # how long local files must lie unchanged
 
 
+class Simulation(Settings):
+    """The artificial signature experiment of Howard et al. 2021."""
+
+    outcome: str  # the biological confounder
+    positive: str | None = None  # the class that target patients are given; unset, whichever allows the most
+    site: str | None = None  # unset, the one that can fill the largest experiment
+    targets: int = Field(23, ge=2)  # there are twice as many controls
+    shares: OneOrMore[Annotated[float, Field(ge=0, le=1)]] = Field((0, 0.25, 0.5, 0.75, 1), min_length=1)
+    artefact: float = Field(0.05, gt=0, le=1)  # the largest rise in hue, saturation and value
+    draws: int | None = Field(None, ge=1, le=1000)  # of patients; unset, ten for heads and one for fine-tunes
+
+
 class Cohort(Settings):
     tables: OneOrMore[str] = ()
     gdc: OneOrMore[Project] = ()
@@ -80,6 +92,7 @@ class Cohort(Settings):
     slide_outcomes: OneOrMore[Outcome] = ()
     subgroups: OneOrMore[Outcome] = ()  # error rates are given by these, as well as by site
     published: dict[str, PublishedAurocs] = Field(default_factory=dict)  # shown beside ours
+    simulation: Simulation | None = None
 
     @property
     def from_tcga(self) -> bool:
@@ -125,6 +138,10 @@ class Cohort(Settings):
         if SITE in self.outcome_names:
             raise ValueError(f"'{SITE}' is predicted in every study. Remove it from the outcomes.")
         _refuse_repeats(self.outcome_names, "outcome")
+        names = [outcome.name for outcome in self.outcomes]
+        if self.simulation and not (self.has_slides and self.simulation.outcome in names):
+            remedy = suggest(self.simulation.outcome, names) if self.has_slides else ""
+            raise ValueError(f"`simulation:` needs slides, and one of `outcomes:` as its outcome. {remedy}")
         return self
 
 
@@ -137,8 +154,10 @@ class StudySettings(Settings):
     conditions: OneOrMore[Annotated[str, AfterValidator(_known_condition)]] = PAPER_CONDITIONS
     stain_target: str | None = None
     model: ModelSettings = ModelSettings()
-    other_encoders: dict[str, ModelSettings] = Field(default_factory=dict)  # under the first condition
+    other_encoders: dict[str, EncoderSettings] = Field(default_factory=dict)  # under the first condition
     corrections: OneOrMore[Correction] = CORRECTIONS
+    mosaics: OneOrMore[Annotated[str, AfterValidator(_known_condition)]] = ()
+    execution: Literal["in_process", "processes", "celery"] = "in_process"
     folds: int = Field(3, ge=2, le=20)
     min_site_size: int = Field(20, ge=1)
     count: Literal["patients", "slides"] = "patients"  # what the comparisons between sites count
@@ -147,6 +166,23 @@ class StudySettings(Settings):
     offline: bool = False  # use the snapshots in the lake without asking for newer releases
     refresh: Refresh = Refresh()
     seed: int = Field(0, ge=0, lt=2**32)
+
+    @property
+    def has_slides(self) -> bool:
+        return any(cohort.has_slides for cohort in self.cohorts.values())
+
+    @property
+    def mosaic_conditions(self) -> tuple[str, ...]:
+        return self.mosaics if "mosaics" in self.model_fields_set else self.conditions[:1]
+
+    @model_validator(mode="after")
+    def _can_be_trained(self) -> Self:
+        for model in (self.model, *self.other_encoders.values()) if self.model.fine_tunes else ():
+            if model.encoder.lower().endswith(".onnx"):
+                raise ValueError(f"{model.encoder} cannot be fine-tuned. Give a hub model or a .keras file.")
+        for name in set(self.mosaics) - set(self.conditions):
+            raise ValueError(f"`mosaics:` has '{name}', which is not among `conditions:`.")
+        return self
 
     @model_validator(mode="after")
     def _names_are_distinct(self) -> Self:

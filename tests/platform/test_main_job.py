@@ -31,6 +31,7 @@ def nucls(real_data, tmp_path_factory):
         "min_site_size": 14,
         "conditions": ["none"],
         "corrections": [],
+        "mosaics": [],
     }
     path.write_text(yaml.safe_dump({"cohorts": {"nucls": cohort}, **settings}))
     run(path)

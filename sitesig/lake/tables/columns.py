@@ -30,6 +30,10 @@ CHI_SQUARED_TEST = (
     Column("cramers_v", NUMBER, "Strength of the association, 0 to 1"),
     Column("p_permutation", NUMBER, "Permutation p-value, where expected counts are small"),
 )
+SCORE = (
+    Column("class", TEXT, "The class that is scored"),
+    Column("score", NUMBER, "Higher means more likely"),
+)
 EXCLUDED_REASON = Column("excluded_reason", TEXT, "Why it is left out; null if it is kept")
 
 

@@ -9,6 +9,7 @@ from sitesig.lake.tables.columns import (
     OUTCOME,
     PATIENT,
     SCHEME,
+    SCORE,
     SHA256,
     SITE,
     SLIDE,
@@ -16,10 +17,6 @@ from sitesig.lake.tables.columns import (
 
 _TILES = Column("tiles", INTEGER, "Tiles embedded")
 _EMBEDDING = Column("embedding", VECTOR, "The mean over its tiles")
-_SCORE = (
-    Column("class", TEXT, "The class that is scored"),
-    Column("score", NUMBER, "Higher means more likely"),
-)
 
 USER_FEATURES = Table(
     "user_features",
@@ -37,7 +34,7 @@ GIVEN_SCORES = Table(
     "given_scores",
     "patients",
     "Out-of-fold scores from the user's own model; fold is null if their table does not give it",
-    (PATIENT, SLIDE, SCHEME, FOLD, *_SCORE),
+    (PATIENT, SLIDE, SCHEME, FOLD, *SCORE),
 )
 ENCODER = Table(
     "encoder",
@@ -71,8 +68,32 @@ SLIDE_EMBEDDINGS = Table(
 MODEL_CHECKPOINTS = Table(
     "model_checkpoints",
     "model_checkpoints",
-    "One head per outcome, condition, scheme and held-out fold",
-    (OUTCOME, CONDITION, SCHEME, FOLD, Column("patients", INTEGER, "Patients trained on"), LAKE_FILE, SHA256),
+    "One head or network per outcome, condition, scheme and held-out fold",
+    (
+        OUTCOME,
+        CONDITION,
+        SCHEME,
+        FOLD,
+        Column("patients", INTEGER, "Patients trained on"),
+        LAKE_FILE,
+        SHA256,
+        Column("record", TEXT, "The name of its record, which lists those patients"),
+    ),
+)
+TRAINING_CURVES = Table(
+    "training_curves",
+    "model_checkpoints",
+    "Each fine-tune's progress on its training tiles; held-out patients are not looked at",
+    (
+        OUTCOME,
+        CONDITION,
+        SCHEME,
+        FOLD,
+        Column("epoch", INTEGER, "From 1"),
+        Column("step", INTEGER, "Batches so far"),
+        Column("loss", NUMBER, "Mean cross-entropy since the previous row"),
+        Column("accuracy", NUMBER, "The share of tiles that were right since the previous row"),
+    ),
 )
 PREDICTIONS = Table(
     "predictions",
@@ -87,6 +108,24 @@ PREDICTIONS = Table(
         SLIDE,
         SITE,
         Column("label", TEXT, "The true class"),
-        *_SCORE,
+        *SCORE,
     ),
+)
+ACTIVATION_MAPS = Table(
+    "activation_maps",
+    "activation_maps",
+    "A sample of tiles, placed by UMAP of the last layer; outcome names the network, if one is tuned",
+    (
+        OUTCOME,
+        CONDITION,
+        SLIDE,
+        PATIENT,
+        SITE,
+        Column("tile", INTEGER, "Its row in the slide's file of tiles"),
+        Column("u", NUMBER, "Its place across the map, from 0 to 1"),
+        Column("v", NUMBER, "Its place down the map"),
+    ),
+)
+MOSAICS = Table(
+    "mosaics", "activation_maps", "Each map, drawn with its tiles", (OUTCOME, CONDITION, LAKE_FILE, SHA256)
 )

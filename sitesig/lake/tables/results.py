@@ -1,25 +1,56 @@
 """Tables that answer the study's questions."""
 
-from sitesig.lake.schema import INTEGER, NUMBER, TEXT, Column, Table
-from sitesig.lake.tables.columns import CONDITION, OUTCOME, P_VALUE, Q_VALUE, SCHEME, with_interval
+from sitesig.lake.schema import FLAG, INTEGER, NUMBER, TEXT, Column, Table
+from sitesig.lake.tables.columns import (
+    CONDITION,
+    FOLD,
+    OUTCOME,
+    P_VALUE,
+    PATIENT,
+    Q_VALUE,
+    SCHEME,
+    SCORE,
+    SITE,
+    with_interval,
+)
 
 PAPER_TESTS = ("standard", "preserved", "drop")
 _COHORT = Column("cohort", TEXT, "The cohort's name")
 
+_SITE_AUROC = (
+    CONDITION,
+    Column("n", INTEGER, "Patients"),
+    Column("sites", INTEGER, "Sites"),
+    Column("auroc", NUMBER, "One-versus-rest AUROC, averaged over sites and folds"),
+    Column("ci_low", NUMBER, "Lower end of its 95% interval"),
+    Column("ci_high", NUMBER, "Upper end of its 95% interval"),
+    P_VALUE,
+    Q_VALUE,
+    Column("p_paper_chance", NUMBER, "Howard et al.'s one-sided t-test of the folds' AUROCs against 0.5"),
+    Column("q_paper_chance", NUMBER, "The same, adjusted over the conditions"),
+)
+
 SITE_PREDICTION = Table(
     "site_prediction",
     "site_prediction",
-    "How well a head tells the large sites apart",
+    "How well a model tells the large sites apart",
     (
-        CONDITION,
-        Column("n", INTEGER, "Patients"),
-        Column("sites", INTEGER, "Sites"),
-        Column("auroc", NUMBER, "One-versus-rest AUROC, averaged over sites and folds"),
-        Column("ci_low", NUMBER, "Lower end of its 95% interval"),
-        Column("ci_high", NUMBER, "Upper end of its 95% interval"),
-        P_VALUE,
-        Q_VALUE,
+        *_SITE_AUROC,
+        Column("p_paper_change", NUMBER, "Their two-sided paired t-test against the first condition"),
+        Column("q_paper_change", NUMBER, "The same, adjusted over the conditions"),
     ),
+)
+CLINICAL_BASELINE = Table(
+    "clinical_baseline",
+    "clinical_baseline",
+    "How well the outcomes and subgroups alone tell the large sites apart",
+    _SITE_AUROC,
+)
+CLINICAL_BASELINE_SCORES = Table(
+    "clinical_baseline_scores",
+    "clinical_baseline",
+    "The out-of-fold scores behind that figure",
+    (CONDITION, FOLD, PATIENT, SITE, *SCORE),
 )
 OUTCOME_BIAS = Table(
     "outcome_bias",
@@ -112,22 +143,58 @@ COHORT_CHANGES = Table(
         Column("after", TEXT, "The same, now"),
     ),
 )
+_CELL = (
+    CONDITION,
+    Column("confounder_share", NUMBER, "The share of target patients who have the confounder"),
+    Column("artefact_share", NUMBER, "The share of them whose slides have the artefact"),
+)
+SIMULATION = Table(
+    "simulation",
+    "simulation",
+    "How well target patients of one site are told from controls, as a confounder and an artefact are added",
+    (
+        *_CELL,
+        SITE,
+        Column("confounder", TEXT, "The outcome and its class"),
+        Column("targets", INTEGER, "Target patients; there are twice as many controls"),
+        Column("draws", INTEGER, "Draws of patients"),
+        Column("auroc", NUMBER, "AUROC, averaged over folds and draws"),
+        Column("auroc_sd", NUMBER, "Its standard deviation between draws"),
+    ),
+)
+SIMULATION_SCORES = Table(
+    "simulation_scores",
+    "simulation",
+    "The out-of-fold scores behind those figures",
+    (
+        *_CELL,
+        Column("draw", INTEGER, "From 1"),
+        FOLD,
+        PATIENT,
+        Column("target", FLAG, "Whether the patient is a target"),
+        Column("altered", FLAG, "Whether their slides have the artefact"),
+        SCORE[1],
+    ),
+)
+_DROPS = (
+    CONDITION,
+    Column("outcomes", INTEGER, "Outcomes that could be assessed"),
+    Column("mean_drop", NUMBER, "Mean of standard minus unseen-site AUROC"),
+    Column("smallest_drop", NUMBER, "Its minimum"),
+    Column("largest_drop", NUMBER, "Its maximum"),
+    Column("with_signal", INTEGER, "Outcomes that are robust, unresolved or inflated"),
+    Column("overstated", INTEGER, "Outcomes that are inflated or site_driven"),
+    Column("predictable", INTEGER, "Outcomes above chance under standard folds, by Howard et al.'s test"),
+    Column("share_declined", NUMBER, "The share of those whose AUROC falls at unseen sites"),
+    Column("share_undetectable", NUMBER, "The share of those that the same test no longer detects there"),
+)
 STUDY_SUMMARY = Table(
     "study_summary",
     "study_summary",
     "The fall from standard to unseen-site AUROC over a cohort's outcomes",
-    (
-        _COHORT,
-        CONDITION,
-        Column("outcomes", INTEGER, "Outcomes that could be assessed"),
-        Column("mean_drop", NUMBER, "Mean of standard minus unseen-site AUROC"),
-        Column("smallest_drop", NUMBER, "Its minimum"),
-        Column("largest_drop", NUMBER, "Its maximum"),
-        Column("declined", INTEGER, "Outcomes whose AUROC fell at all"),
-        Column("with_signal", INTEGER, "Outcomes that are robust, unresolved or inflated"),
-        Column("overstated", INTEGER, "Outcomes that are inflated or site_driven"),
-    ),
+    (_COHORT, *_DROPS),
 )
+POOLED_SUMMARY = Table("pooled_summary", "study_summary", "The same fall over all cohorts' outcomes", _DROPS)
 COHORT_STATUS = Table(
     "cohort_status",
     "study_summary",

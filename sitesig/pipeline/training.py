@@ -1,0 +1,111 @@
+"""One fine-tune as a piece of work: train on some slides, score the others, and store both."""
+
+import shutil
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import lru_cache, partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from sitesig.lake.fingerprint import Work
+from sitesig.lake.records import Record
+from sitesig.pipeline.datasets import pool_slides
+from sitesig.pipeline.encoder import encoders_of, open_network, pin_encoder
+from sitesig.pipeline.fan_out import Task
+from sitesig.pipeline.scope import Scope
+from sitesig.pipeline.treatments import stored_tiles
+
+if TYPE_CHECKING:
+    from sitesig.models.encoders import Encoder
+    from sitesig.models.fine_tuning import FineTuner
+
+NETWORK, _SCORES = "network.keras", "scores.npy"
+_PIXELS_PER_SECOND = 20e6
+
+
+def fine_tune_task(
+    scope: Scope, pinned: Record, inputs: Mapping[str, str], arguments: Mapping[str, Any], tiles: int
+) -> Task:
+    """`inputs` must decide the slides that `fine_tune` is given for this task."""
+    recipe, px = scope.settings.model.finetune, scope.settings.tiles.px
+    settings = {
+        "finetune": recipe,
+        "encoder": {**pinned.settings["model"], "precision": pinned.facts["precision"]},
+        "seed": scope.settings.seed,
+    }
+    work = Work("fine_tune", 1, {**inputs, "weights": pinned.facts["weights"]}, settings)
+    return Task(work, arguments, recipe.epochs * tiles * px**2 / _PIXELS_PER_SECOND)
+
+
+def fine_tune(
+    scope: Scope, tasks: Sequence[Task], slides_of: Callable[[Task], pd.DataFrame]
+) -> Iterator[None]:
+    """Each task's slides are rows of `tile_files`, with a `label`, a `treatment` and `held_out`."""
+
+    @lru_cache(maxsize=1)
+    def tuner(other: str | None, classes: int) -> "FineTuner":
+        from sitesig.models.fine_tuning import FineTuner
+
+        pinned, settings = pin_encoder(scope, encoders_of(scope)[other]), scope.settings
+        return FineTuner(
+            partial(open_network, scope, pinned),
+            settings.model.finetune,
+            px=settings.tiles.px,
+            classes=classes,
+            precision=pinned.facts["precision"],
+            seed=settings.seed,
+        )
+
+    for task in tasks:
+        # A worker that died may have finished part of this batch.
+        if not scope.lake.find(task.work):
+            slides = slides_of(task)
+            classes = sorted(set(slides.loc[~slides["held_out"], "label"]))
+            _train(scope, task, slides, classes, tuner(task.arguments.get("other_encoder"), len(classes)))
+        yield None
+
+
+def _train(scope: Scope, task: Task, slides: pd.DataFrame, classes: list[str], tuner: "FineTuner") -> None:
+    from sitesig.models.encoders import KerasEncoder
+    from sitesig.models.streaming import embed_slides
+    from sitesig.models.training_tiles import TrainingTiles
+
+    settings, training, tested = task.work.settings, slides[~slides["held_out"]], slides[slides["held_out"]]
+    seen, unseen = (
+        [stored_tiles(scope, row, row["treatment"]) for row in part.to_dict("records")]
+        for part in (training, tested)
+    )
+    labels = pd.Index(classes).get_indexer(training["label"]).astype(np.int32)
+    tiles = TrainingTiles(seen, labels, settings["finetune"].batch_size, settings["seed"])
+    partial_work = scope.lake.folder("partial", task.work.fingerprint)
+    curve = tuner.train(
+        tiles, partial_work / "checkpoint.npz", partial(scope.report_progress, "this model's steps")
+    )
+    scorer = KerasEncoder(tuner.network, settings["encoder"]["precision"])
+    with scope.lake.writing(task.work) as draft:
+        tuner.network.save(draft.file(NETWORK))
+        means = [scores.mean(axis=0, dtype=float) for scores, _ in embed_slides(scorer, unseen)]
+        np.save(draft.file(_SCORES), np.stack(means))
+        draft.device = scorer.device
+        draft.facts = {
+            "classes": classes,
+            "trained_on": sorted(set(training["patient"])),
+            "tested_slides": list(tested["slide"]),
+            "curve": curve,
+        }
+    shutil.rmtree(partial_work, ignore_errors=True)
+
+
+def open_classifier(scope: Scope, record: Record, *, activations: bool = False) -> "Encoder":
+    from sitesig.models.classifier import load_classifier
+
+    precision = record.settings["encoder"]["precision"]
+    return load_classifier(scope.path(record.files[NETWORK]), precision, activations=activations)
+
+
+def held_out_scores(scope: Scope, record: Record, slides: pd.DataFrame, unit: str) -> pd.DataFrame:
+    """The mean probability over each patient's or slide's tiles, a column per class."""
+    tested = slides.set_index("slide", drop=False).loc[record.facts["tested_slides"]]
+    means = pd.DataFrame(np.load(scope.path(record.files[_SCORES])), columns=record.facts["classes"])
+    return pool_slides(means, tested["tiles"].to_numpy(), tested[unit].to_numpy())
