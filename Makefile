@@ -1,6 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python
+COMPILE := $(BIN)/uv pip compile pyproject.toml --python-version 3.11 --quiet --no-header --no-annotate \
+	--no-emit-package opencv-python
 
 .PHONY: setup demo test lint bench lock
 
@@ -8,10 +10,11 @@ setup: .venv/installed
 
 # requirements.txt is complete, so --no-deps is safe. It keeps StainTools from pulling in the desktop
 # OpenCV, which needs libGL and overwrites the headless one.
-.venv/installed: requirements.txt pyproject.toml
+.venv/installed: requirements.txt requirements-gpu.txt pyproject.toml
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet "$$(grep '^uv==' requirements.txt)"
 	$(INSTALL) --no-deps --compile-bytecode -r requirements.txt -e .
+	if nvidia-smi -L >/dev/null 2>&1; then $(INSTALL) --no-deps -r requirements-gpu.txt; fi
 	touch $@
 
 demo: setup
@@ -32,5 +35,6 @@ bench: setup
 	$(BIN)/python -m benchmarks.audit
 
 lock: setup
-	$(BIN)/uv pip compile pyproject.toml --all-extras --python-version 3.11 --quiet \
-		--no-header --no-annotate --no-emit-package opencv-python -o requirements.txt
+	$(COMPILE) $(foreach extra,slides cluster vahadane cvxpy dev,--extra $(extra)) -o requirements.txt
+	$(COMPILE) --extra gpu -c requirements.txt -o .venv/gpu.txt
+	grep '^nvidia-' .venv/gpu.txt >requirements-gpu.txt

@@ -10,6 +10,7 @@ _MODULE_OF = {
     "extract_tiles": "sitesig.slides.tiling",
     "image_statistics": "sitesig.slides.statistics",
     "load_encoder": "sitesig.models.encoders",
+    "predict": "sitesig.pipeline.applying.predict",
     "preserved_site_folds": "sitesig.folds.preserved",
 }
 __all__ = ["stain", *_MODULE_OF]

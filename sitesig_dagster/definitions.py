@@ -4,9 +4,10 @@ import dagster as dg
 
 from sitesig.pipeline.checks import CHECKS
 from sitesig.pipeline.graph import GROUP_OF_STEP, assets_of, steps_of
-from sitesig.study.file import Study
+from sitesig.study.file import Study, load_study
 from sitesig_dagster.assets.factory import build_assets
 from sitesig_dagster.checks import build_check
+from sitesig_dagster.execution import executor_of, io_manager_of
 from sitesig_dagster.refresh import build_schedules, build_sensor
 from sitesig_dagster.resources.study import StudyResource
 
@@ -33,6 +34,11 @@ def build_definitions(study: Study) -> dg.Definitions:
         ],
         schedules=build_schedules(study, refresh),
         sensors=[build_sensor(study, refresh)],
-        resources={"study": StudyResource(path=str(study.path)), "io_manager": dg.mem_io_manager},
-        executor=dg.in_process_executor,
+        resources={"study": StudyResource(path=str(study.path)), "io_manager": io_manager_of(study)},
+        executor=executor_of(study),
     )
+
+
+def load_job(study: str, job: str) -> dg.JobDefinition:
+    """How another process finds the job that it is to run a step of."""
+    return build_definitions(load_study(study)).resolve_job_def(job)

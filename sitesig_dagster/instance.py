@@ -9,6 +9,7 @@ from platformdirs import user_state_path
 from sitesig.atomic import replacing
 from sitesig.lake.fingerprint import digest_value
 from sitesig.study.file import Study
+from sitesig_dagster.cluster.services import DATABASE_VARIABLE, require_services
 
 STUDY_VARIABLE = "SITESIG_STUDY"
 # Dagster reads its home as a glob and as a URL. With one of these in it, it would miss its settings.
@@ -30,9 +31,20 @@ def dagster_home(study: Study) -> Path:
             "class": "NoOpComputeLogManager",
         },
     }
+    if study.settings.execution == "celery":
+        require_services()
+        # The workers have the cores, so several cohorts may run at once.
+        settings |= {"storage": {"postgres": {"postgres_url": {"env": DATABASE_VARIABLE}}}, "concurrency": {}}
     with replacing(home / "dagster.yaml") as temporary:
         temporary.write_text(yaml.safe_dump(settings), encoding="utf-8")
     return home
+
+
+def empty_folder() -> Path:
+    """Dagster imports code, and reads a .env file, from its working folder. So that is never a study's."""
+    folder = user_state_path("sitesig") / "empty"
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
 
 
 def ui_environment(study: Study) -> dict[str, str]:

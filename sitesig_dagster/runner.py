@@ -1,20 +1,25 @@
 """Running a study through Dagster from Python: a run per cohort, then one for what spans them."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from typing import Any
+from uuid import uuid4
 
 import dagster as dg
 
 from sitesig.errors import RunError
-from sitesig.pipeline.graph import assets_of, select_assets, select_cohorts
+from sitesig.pipeline.graph import assets_of, select_assets, select_cohorts, steps_of
 from sitesig.study.file import Study
 from sitesig_dagster.assets.metadata import COMPUTED, REUSED
+from sitesig_dagster.cluster.services import CPU_QUEUE, GPU_QUEUE, require_services, unserved
 from sitesig_dagster.definitions import (
     COHORT_JOB,
     STUDY_JOB,
     build_definitions,
+    load_job,
 )
-from sitesig_dagster.instance import dagster_home
+from sitesig_dagster.following import following
+from sitesig_dagster.instance import dagster_home, empty_folder
 from sitesig_dagster.resources.study import EXIT_CODE
 
 _QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
@@ -33,24 +38,53 @@ def run_study(study: Study, *, assets: Sequence[str] = (), cohorts: Sequence[str
     """Materialise the selection. A cohort that fails does not stop the others."""
     # With the catalog, whatever was made can be queried.
     chosen, names = select_assets(study, assets) | {"catalog"}, select_cohorts(study, cohorts)
+    if study.settings.execution == "celery":
+        _require_workers(study, chosen)
     definitions, outcome = build_definitions(study), RunOutcome()
-    runs = [*((COHORT_JOB, name) for name in names), (STUDY_JOB, None)]
     with dg.DagsterInstance.from_config(str(dagster_home(study))) as instance:
-        for job, cohort in runs:
-            job_assets = assets_of(study, per_cohort=cohort is not None)
-            keys = [dg.AssetKey(asset) for asset in job_assets if asset in chosen]
-            result = definitions.resolve_job_def(job).execute_in_process(
-                run_config=_QUIET,
-                instance=instance,
-                partition_key=cohort,
-                asset_selection=keys if len(keys) < len(job_assets) else None,
-                raise_on_error=False,
+        for cohort in (*names, None):
+            of_job = assets_of(study, per_cohort=cohort is not None)
+            keys = [dg.AssetKey(asset) for asset in of_job if asset in chosen]
+            job = STUDY_JOB if cohort is None else COHORT_JOB
+            options: dict[str, Any] = {
+                "run_config": _QUIET,
+                "instance": instance,
+                "asset_selection": keys if len(keys) < len(of_job) else None,
+                "raise_on_error": False,
+            }
+            if study.settings.execution == "in_process":
+                _tally(
+                    definitions.resolve_job_def(job).execute_in_process(partition_key=cohort, **options),
+                    cohort,
+                    outcome,
+                )
+                continue
+            tags = {"sitesig/launch": uuid4().hex} | ({"dagster/partition": cohort} if cohort else {})
+            pointer = dg.build_reconstructable_job(
+                load_job.__module__,
+                load_job.__name__,
+                reconstructable_kwargs={"study": str(study.path), "job": job},
+                reconstructor_working_directory=str(empty_folder()),
             )
-            _tally(result, cohort, outcome)
+            with following(instance, tags, cohort or "study", len(keys)):
+                _tally(dg.execute_job(pointer, tags=tags, **options), cohort, outcome)
     return outcome
 
 
-def _tally(result: dg.ExecuteInProcessResult, cohort: str | None, outcome: RunOutcome) -> None:
+def _require_workers(study: Study, assets: Collection[str]) -> None:
+    """A step that no worker takes would wait for ever."""
+    require_services()
+    for queue in unserved(
+        {GPU_QUEUE if step.gpu else CPU_QUEUE for step in steps_of(study) if step.name in assets}
+    ):
+        raise RunError(
+            f"No worker serves the queue {queue}. Start one with `sitesig worker --queue {queue}`."
+        )
+
+
+def _tally(
+    result: dg.ExecuteInProcessResult | dg.JobExecutionResult, cohort: str | None, outcome: RunOutcome
+) -> None:
     prefix = f"{cohort}: " if cohort else ""
     for event in result.get_asset_materialization_events():
         made = event.step_materialization_data.materialization
@@ -77,4 +111,11 @@ def _tally(result: dg.ExecuteInProcessResult, cohort: str | None, outcome: RunOu
             )
             outcome.failures[prefix + message] = RunError.exit_code
     if not result.success and not result.get_step_failure_events():
-        raise KeyboardInterrupt
+        ending: Any = result.all_events[-1].event_specific_data
+        error = getattr(ending, "error", None)
+        if error is None or error.cls_name == dg.DagsterExecutionInterruptedError.__name__:
+            raise KeyboardInterrupt
+        message = (
+            f"The run stopped: {error.message.strip().splitlines()[-1]}\nFinished work is kept; run it again."
+        )
+        outcome.failures[prefix + message] = RunError.exit_code

@@ -54,6 +54,16 @@ def write_small_study(folder):
     return path
 
 
+def write_fine_tuned_study(folder):
+    """The same slides with one outcome, which makes nine fine-tunes of a small network."""
+    path = write_small_study(folder)
+    write_keras_encoder(folder / "encoder.keras")
+    recipe = {"epochs": 3, "batch_size": 8, "learning_rate": 0.003, "hidden": 32}
+    model = {"encoder": "encoder.keras", "precision": "float32", "training": "finetune", "finetune": recipe}
+    edit_study(path, {"outcomes": ["biology_only"]}, model=model, conditions=["hsv_light"])
+    return path
+
+
 def write_tcga_study(folder, mock, **cohort):
     """A `gdc:` study whose every service is the mock."""
     folder.mkdir()

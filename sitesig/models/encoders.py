@@ -8,8 +8,14 @@ from typing import Any
 import numpy as np
 
 from sitesig.errors import InputError, RunError
-from sitesig.models.networks import keras_network, openvino_from_keras, openvino_from_onnx, set_precision
-from sitesig.models.runtime import cpu_precision, has_gpu, import_keras, import_openvino, keras_device
+from sitesig.models.networks import (
+    converts_to_openvino,
+    keras_network,
+    openvino_from_keras,
+    openvino_from_onnx,
+    set_precision,
+)
+from sitesig.models.runtime import cpu_precision, has_gpu, import_openvino, keras_device
 from sitesig.models.settings import PixelScale, Precision
 from sitesig.models.sources import fetch
 from sitesig.parallel import core_count, stream_map
@@ -105,7 +111,7 @@ def build_networks(source: Path, pixels: PixelScale | None) -> tuple[Any | None,
     if source.suffix.lower() == ".onnx":
         return None, openvino_from_onnx(source, pixels)
     network = keras_network(source, pixels)
-    return network, openvino_from_keras(network) if import_keras().backend.backend() == "tensorflow" else None
+    return network, openvino_from_keras(network) if converts_to_openvino() else None
 
 
 def load_encoder(

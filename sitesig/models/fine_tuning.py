@@ -63,17 +63,22 @@ class FineTuner:
                     {"epoch": epoch + 1, "step": done + stop - start, **self.fit(batches, stop - start)}
                 )
             if stop == tiles.steps or time.monotonic() - saved_at > _SECONDS_BETWEEN_CHECKPOINTS:
-                with replacing(checkpoint) as temporary, temporary.open("wb") as file:
-                    np.savez(file, *self._state(), curve=json.dumps(curve), allow_pickle=False)
+                self._save(checkpoint, curve)
                 saved_at = time.monotonic()
         on_steps(total, total)
         return curve
 
     def fit(self, batches: Any, steps: int) -> dict[str, float]:
         history = self._trainer.fit(batches, steps_per_epoch=steps, shuffle=False, verbose=0).history
-        if not np.isfinite(history["loss"][0]):
-            raise InputError("Fine-tuning diverged. Lower `model.finetune.learning_rate`.")
         return {name: values[0] for name, values in history.items()}
+
+    def _save(self, checkpoint: Path, curve: Curve) -> None:
+        state = self._state()
+        # A ReLU turns NaN into 0, so the loss would not show it.
+        if not all(np.isfinite(values).all() for values in state):
+            raise InputError("Fine-tuning diverged. Lower `model.finetune.learning_rate`.")
+        with replacing(checkpoint) as temporary, temporary.open("wb") as file:
+            np.savez(file, *state, curve=json.dumps(curve), allow_pickle=False)
 
     def _state(self) -> list[np.ndarray]:
         return [np.array(variable.numpy()) for variable in self._variables]

@@ -60,6 +60,10 @@ def set_precision(network: Any, precision: Precision) -> None:
                 layer.dtype_policy = "mixed_bfloat16"
 
 
+def converts_to_openvino() -> bool:
+    return import_keras().backend.backend() == "tensorflow"
+
+
 def openvino_from_keras(network: Any) -> Any:
     import tensorflow as tf
 

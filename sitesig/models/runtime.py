@@ -9,10 +9,18 @@ from typing import Any
 from sitesig.models.settings import Precision
 
 
+@cache
 def import_keras() -> Any:
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-    import keras
-
+    # TensorFlow writes notices straight to standard error before it reads that setting.
+    with open(os.devnull, "wb") as nowhere:  # noqa: PTH123
+        standard_error = os.dup(2)
+        os.dup2(nowhere.fileno(), 2)
+        try:
+            import keras
+        finally:
+            os.dup2(standard_error, 2)
+            os.close(standard_error)
     return keras
 
 

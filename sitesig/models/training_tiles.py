@@ -14,10 +14,6 @@ _WINDOW = 2048
 _TURNS = (cv2.ROTATE_90_CLOCKWISE, cv2.ROTATE_180, cv2.ROTATE_90_COUNTERCLOCKWISE)
 
 
-def steps_per_epoch(tiles_of_class: Sequence[int], batch_size: int) -> int:
-    return -(-int(min(tiles_of_class)) * len(tiles_of_class) // batch_size)
-
-
 class TrainingTiles:
     def __init__(self, slides: Sequence[SlideTiles], labels: np.ndarray, batch_size: int, seed: int) -> None:
         """`labels` numbers each slide's class from 0."""
@@ -28,7 +24,7 @@ class TrainingTiles:
         self._slide = np.repeat(np.arange(len(slides)), counts)
         self._row = np.arange(counts.sum()) - np.repeat(counts.cumsum() - counts, counts)
         self._by_class = [np.flatnonzero(labels[self._slide] == label) for label in np.unique(labels)]
-        self.steps = steps_per_epoch([len(tiles) for tiles in self._by_class], batch_size)
+        self.steps = -(-min(map(len, self._by_class)) * len(self._by_class) // batch_size)
 
     def order(self, epoch: int) -> np.ndarray:
         """(steps, batch size) tile numbers. Each class is cut down to the smallest, anew in each epoch."""

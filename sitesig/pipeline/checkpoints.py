@@ -8,6 +8,7 @@ from sitesig.lake.records import Record
 from sitesig.lake.schema import Table
 from sitesig.lake.tables.clinical import FOLD_ASSIGNMENTS
 from sitesig.lake.tables.models import MODEL_CHECKPOINTS, SLIDE_EMBEDDINGS, TRAINING_CURVES
+from sitesig.lineage.training_sets import models_in
 from sitesig.pipeline import fine_tunes, heads
 from sitesig.pipeline.fan_out import FanOut, Finished, Task
 from sitesig.pipeline.scope import Scope
@@ -28,8 +29,8 @@ def _collect(scope: Scope, finished: list[Finished]) -> Record:
         for one in finished:
             record, place = one.stored(), one.task.arguments
             points += [{**place, **point} for point in record.facts.get("curve", ())]
-            for model in record.facts.get("heads", [{**record.facts, "file": NETWORK}]):
-                file = record.files[model["file"]]
+            for model in models_in(record):
+                file = record.files[model.get("file", NETWORK)]
                 stored = {"file": file.path, "sha256": file.sha256, "record": record.name}
                 models.append({**place, **model, **stored, "patients": len(model["trained_on"])})
         return {MODEL_CHECKPOINTS: pd.DataFrame(models), TRAINING_CURVES: pd.DataFrame(points)}

@@ -12,7 +12,7 @@ from sitesig.pipeline.datasets import Datasets
 from sitesig.pipeline.encoder import encoders_of, pin_encoder
 from sitesig.pipeline.fan_out import Task
 from sitesig.pipeline.scope import Scope
-from sitesig.pipeline.training import fine_tune, fine_tune_task
+from sitesig.pipeline.training import fine_tune, fine_tune_task, tile_counts
 from sitesig.pipeline.treatments import treatments_by_condition
 
 
@@ -57,12 +57,9 @@ class _Splits:
         )
 
 
-def _split_digest(slides: pd.DataFrame, scheme: str, fold: int) -> tuple[str, int]:
-    """Its digest, and the tiles in one balanced epoch."""
-    held_out = slides[f"{scheme}_fold"] == fold
-    of_class = slides[~held_out].groupby("label")["tiles"].sum()
-    rows = slides[["slide", "patient", "site", "sha256", "label"]].assign(held_out=held_out)
-    return digest_rows(rows), int(of_class.min()) * len(of_class)
+def _split_digest(slides: pd.DataFrame, scheme: str, fold: int) -> tuple[str, dict[str, int]]:
+    split = slides.assign(held_out=slides[f"{scheme}_fold"] == fold)
+    return digest_rows(split[["slide", "patient", "site", "sha256", "label", "held_out"]]), tile_counts(split)
 
 
 def plan(scope: Scope) -> list[Task]:

@@ -22,7 +22,7 @@ from sitesig.pipeline.encoder import encoders_of, pin_encoder
 from sitesig.pipeline.fan_out import FanOut, Finished, Task
 from sitesig.pipeline.fine_tunes import fine_tunes
 from sitesig.pipeline.scope import Scope
-from sitesig.pipeline.training import fine_tune, fine_tune_task, held_out_scores
+from sitesig.pipeline.training import fine_tune, fine_tune_task, held_out_scores, tile_counts
 from sitesig.pipeline.treatments import treatments_by_condition
 from sitesig.settings import suggest
 from sitesig.stain.names import AUGMENTATIONS
@@ -90,12 +90,14 @@ class _Design:
         for _, roles in self.roles.groupby(_EXPERIMENT, sort=False):
             for fold in sorted(set(roles["fold"])):
                 slides = self.slides.merge(roles).assign(label=lambda rows: rows["target"].astype("str"))
-                rows = slides.assign(held_out=slides["fold"] == fold).to_dict("records")
-                rows = [{**row, "treatment": self._treatment(condition, row)} for row in rows]
+                slides["held_out"] = slides["fold"] == fold
+                rows = [
+                    {**row, "treatment": self._treatment(condition, row)} for row in slides.to_dict("records")
+                ]
                 keys = ("slide", "patient", "sha256", "label", "held_out", "treatment")
                 inputs = {"slides": digest_value([[row[key] for key in keys] for row in rows])}
                 arguments = {"condition": condition, "slides": rows}
-                yield fine_tune_task(self._scope, pinned, inputs, arguments, int(slides["tiles"].sum()) // 2)
+                yield fine_tune_task(self._scope, pinned, inputs, arguments, tile_counts(slides))
 
 
 def _choose(labels: pd.DataFrame, asked: Simulation, folds: int) -> tuple[str, str]:

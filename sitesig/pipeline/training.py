@@ -24,10 +24,23 @@ NETWORK, _SCORES = "network.keras", "scores.npy"
 _PIXELS_PER_SECOND = 20e6
 
 
+def tile_counts(slides: pd.DataFrame) -> dict[str, int]:
+    """The tiles in one balanced epoch, and those that are held out."""
+    of_class = slides[~slides["held_out"]].groupby("label")["tiles"].sum()
+    return {
+        "trained": int(of_class.min()) * len(of_class),
+        "tested": int(slides["tiles"][slides["held_out"]].sum()),
+    }
+
+
 def fine_tune_task(
-    scope: Scope, pinned: Record, inputs: Mapping[str, str], arguments: Mapping[str, Any], tiles: int
+    scope: Scope,
+    pinned: Record,
+    inputs: Mapping[str, str],
+    arguments: Mapping[str, Any],
+    tiles: Mapping[str, int],
 ) -> Task:
-    """`inputs` must decide the slides that `fine_tune` is given for this task."""
+    """`inputs` must decide the slides that `fine_tune` is given, and `tiles` is their `tile_counts`."""
     recipe, px = scope.settings.model.finetune, scope.settings.tiles.px
     settings = {
         "finetune": recipe,
@@ -35,7 +48,7 @@ def fine_tune_task(
         "seed": scope.settings.seed,
     }
     work = Work("fine_tune", 1, {**inputs, "weights": pinned.facts["weights"]}, settings)
-    return Task(work, arguments, recipe.epochs * tiles * px**2 / _PIXELS_PER_SECOND)
+    return Task(work, {**arguments, **tiles}, recipe.epochs * tiles["trained"] * px**2 / _PIXELS_PER_SECOND)
 
 
 def fine_tune(

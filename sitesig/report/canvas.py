@@ -56,6 +56,6 @@ def as_picture(figure: Figure) -> Picture:
     return Picture(buffer.getvalue(), "image/svg+xml")
 
 
-def short(label: object) -> str:
+def short(label: object, longest: int = _LONGEST_LABEL) -> str:
     name = "".join(character if character.isprintable() else " " for character in str(label))
-    return name if len(name) <= _LONGEST_LABEL else name[: _LONGEST_LABEL - 1] + "…"
+    return name if len(name) <= longest else name[: longest - 1] + "…"

@@ -59,3 +59,9 @@ def count(value: float | None) -> str:
 
 def some(names: Sequence[str], most: int = 4) -> str:
     return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
+
+
+def duration(hours: float) -> str:
+    if hours < 2:
+        return f"{math.ceil(60 * hours)} min"
+    return f"{hours:.0f} hours" if hours < 72 else f"{hours / 24:,.0f} days"

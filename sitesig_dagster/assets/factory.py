@@ -10,7 +10,8 @@ from sitesig.pipeline.fan_out import Attempts, Batch, FanOut
 from sitesig.pipeline.progress import Listener, listening
 from sitesig.pipeline.scope import Scope
 from sitesig.pipeline.step import Step
-from sitesig_dagster.assets.metadata import piece_counts, result_metadata, schema_metadata
+from sitesig_dagster.assets.metadata import ACTION, piece_counts, result_metadata, schema_metadata
+from sitesig_dagster.execution import ON_A_GPU
 from sitesig_dagster.resources.study import StudyResource
 
 
@@ -54,8 +55,14 @@ def _publish(step: Step, scope: Scope, record: Record) -> list[dg.Output]:
 
 
 def _fan_out_graph(step: Step, fan_out: FanOut, shared: dict[str, Any]) -> dg.AssetsDefinition:
+    # The plan goes there too, since it pins the precision of the machine that it runs on.
+    placement = ON_A_GPU if step.gpu else {}
+
     @dg.op(
-        name=f"{step.name}_plan", ins={name: dg.In(dg.Nothing) for name in step.after}, out=dg.DynamicOut()
+        name=f"{step.name}_plan",
+        ins={name: dg.In(dg.Nothing) for name in step.after},
+        out=dg.DynamicOut(),
+        **placement,
     )
     def plan(context: dg.OpExecutionContext, study: StudyResource) -> Iterator[dg.DynamicOutput]:
         """Emit the work that the lake does not hold yet, in batches."""
@@ -64,12 +71,12 @@ def _fan_out_graph(step: Step, fan_out: FanOut, shared: dict[str, Any]) -> dg.As
         for index, batch in enumerate(batches):
             yield dg.DynamicOutput(batch, mapping_key=f"{index:05d}", metadata={"tasks": len(batch.tasks)})
 
-    @dg.op(name=f"{step.name}_map", out=dg.Out(dict))
+    @dg.op(name=f"{step.name}_map", out=dg.Out(dict), **placement)
     def compute(context: dg.OpExecutionContext, study: StudyResource, batch: Batch) -> Attempts:
         """Compute one batch."""
         with _scope(step, context, study) as scope:
             attempts = fan_out.run_batch(scope, batch)
-        context.log.info(f"{fan_out.action}: {batch.done_before + len(attempts)} of {batch.total}")
+        context.add_output_metadata({ACTION: fan_out.action, "done": len(attempts), "of": batch.total})
         return attempts
 
     @dg.op(name=f"{step.name}_collect", out={name: dg.Out(dg.Nothing) for name in step.assets})

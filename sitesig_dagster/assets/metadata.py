@@ -11,7 +11,7 @@ from sitesig.lake.schema import VECTOR, Table, count_rows
 from sitesig.lake.tables import tables_of
 from sitesig.pipeline.scope import Scope
 
-COMPUTED, REUSED = "computed", "reused"
+ACTION, COMPUTED, REUSED = "action", "computed", "reused"
 _PREVIEW_ROWS = 8
 
 

@@ -45,7 +45,8 @@ def folds(
     from sitesig.clinical.cohort import assemble_cohort
     from sitesig.clinical.settings import Columns, Outcome
     from sitesig.folds.plan import plan_folds
-    from sitesig_dagster.cli.output import csv_text, print_json, say
+    from sitesig.spreadsheet import csv_text
+    from sitesig_dagster.cli.output import print_json, say
 
     if out and out.exists() and (out.is_dir() or (table.exists() and out.samefile(table))):
         raise InputError(f"{out} is the table itself, or a folder. Give --out a file name of its own.")

@@ -5,7 +5,7 @@ import sys
 import typer
 
 from sitesig.errors import explain
-from sitesig_dagster.cli import audit, folds, run, sql, start, ui
+from sitesig_dagster.cli import audit, folds, predict, run, sql, start, ui, worker
 
 app = typer.Typer(
     help="How much of a pathology model's accuracy survives at a site it has never seen.",
@@ -14,7 +14,17 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (start.demo, start.init, run.run, ui.ui, sql.sql, folds.folds, audit.audit):
+for command in (
+    start.demo,
+    start.init,
+    run.run,
+    ui.ui,
+    sql.sql,
+    folds.folds,
+    audit.audit,
+    predict.predict,
+    worker.worker,
+):
     app.command()(command)
 
 

@@ -28,11 +28,6 @@ def print_json(value: Any) -> None:
     print(json.dumps(json.loads(to_json(value, inf_nan_mode="null", bytes_mode="base64", fallback=str))))
 
 
-def csv_text(frame: Any) -> str:
-    """CSV in which no cell is a formula to a spreadsheet: one that would be starts with an apostrophe."""
-    return frame.replace(r"^(?=[=+@\t\r]|-\D)", "'", regex=True).to_csv(index=False, lineterminator="\n")
-
-
 def print_table(columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for column in columns:

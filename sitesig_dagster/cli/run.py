@@ -83,14 +83,29 @@ def _print_verdicts(verdicts: list[dict[str, Any]]) -> None:
 
 
 def _preview(study: "Study", assets: Sequence[str], cohorts: Sequence[str], *, as_json: bool) -> None:
+    from sitesig.pipeline.estimate import estimate_training
+    from sitesig.pipeline.graph import select_assets, select_cohorts
     from sitesig.pipeline.preview import preview_study
+    from sitesig.report.wording import duration
     from sitesig_dagster.cli.output import print_json, print_table, progress_bars
 
     with progress_bars():
         rows = preview_study(study, assets=assets, cohorts=cohorts)
+        trains = "model_checkpoints" in select_assets(study, assets)
+        training = estimate_training(study, select_cohorts(study, cohorts)) if trains else None
     if as_json:
-        print_json({"report": None, "computed": 0, "reused": 0, "outdated": rows})
+        print_json({"report": None, "computed": 0, "reused": 0, "outdated": rows, "fine_tuning": training})
     elif rows:
         print_table(["cohort", "asset", "out of date because"], [list(row.values()) for row in rows])
     else:
         print("Everything is up to date.")
+    if training and not as_json:
+        print(
+            f"\n{'Up to ' * training.upper_bound}{training.models:,} networks to fine-tune: about "
+            f"{duration(training.hours)} at {training.tiles_per_second:,.1f} tiles/s, as timed just now "
+            f"on this {training.device}."
+        )
+        if training.upper_bound:
+            print(
+                "That assumes full slides and even classes. It is closer once `tile_embeddings` is current."
+            )

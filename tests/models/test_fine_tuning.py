@@ -30,10 +30,10 @@ def tiles(tmp_path):
     return TrainingTiles(slides, np.arange(2), 8, seed=0)
 
 
-def tuner(tmp_path, precision="float32", learning_rate=0.01):
+def tuner(tmp_path, precision="float32"):
     if not (tmp_path / "net.keras").exists():
         write_keras_encoder(tmp_path / "net.keras")
-    settings = FineTuneSettings(epochs=6, learning_rate=learning_rate, hidden=16)
+    settings = FineTuneSettings(epochs=6, learning_rate=0.01, hidden=16)
     return FineTuner(
         lambda: keras_network(tmp_path / "net.keras", None),
         settings,
@@ -91,11 +91,12 @@ def test_brightness_and_contrast_are_standardised_away(tmp_path):
 
 
 def test_divergence_names_the_learning_rate(tmp_path, tiles):
-    broken = tuner(tmp_path)
-    broken.network.set_weights([np.full_like(weights, np.nan) for weights in broken.network.get_weights()])
-    broken.network.get_layer("hidden").activation = lambda values: values
+    write_keras_encoder(tmp_path / "net.keras")
+    network = import_keras().saving.load_model(tmp_path / "net.keras")
+    network.set_weights([weights * 1e30 for weights in network.get_weights()])
+    network.save(tmp_path / "net.keras")
     with pytest.raises(InputError, match="learning_rate"):
-        broken.fit(tiles.batches(0, 0, 1), 1)
+        tuner(tmp_path).train(tiles, tmp_path / "partial.npz")
 
 
 def test_xception_loads_trains_saves_and_reloads_at_the_papers_size(tmp_path, monkeypatch):

@@ -15,11 +15,11 @@ from sitesig_dagster.instance import dagster_home
 PATIENCE_SECONDS = 300
 
 
-def wait_until(condition):
+def wait_until(condition, every=0.5):
     deadline = time.monotonic() + PATIENCE_SECONDS
     while not (result := condition()):
         assert time.monotonic() < deadline, "gave up waiting"
-        time.sleep(0.5)
+        time.sleep(every)
     return result
 
 

@@ -1,0 +1,1 @@
+"""Applying a study's models to slides that are not its own."""
