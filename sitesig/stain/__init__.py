@@ -8,6 +8,8 @@ _MODULE_OF = {
     "Macenko": "macenko",
     "Reinhard": "reinhard",
     "Vahadane": "vahadane",
+    "WSICS": "wsics",
+    "changed_share": "structure",
     "fit_condition": "conditions",
     "load_condition": "conditions",
 }

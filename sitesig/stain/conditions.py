@@ -16,6 +16,7 @@ from sitesig.stain.names import CONDITIONS
 from sitesig.stain.normalizer import Normalizer
 from sitesig.stain.reinhard import Reinhard
 from sitesig.stain.vahadane import Vahadane
+from sitesig.stain.wsics import WSICS
 
 # Equalising stretches any image to a standard deviation of 74 levels; under this, that is mostly noise.
 _LEAST_GREY_SPREAD = 5.0
@@ -107,12 +108,13 @@ _FIXED = {
     "hsv_heavy": _HsvJitter((0.3, 0.3, 0.0)),
 }
 _PER_TILE = ("macenko", "reinhard")
-_NORMALIZERS: dict[str, type[Macenko | Reinhard]] = {
+_NORMALIZERS: dict[str, type[Macenko | Reinhard | WSICS]] = {
     "macenko": Macenko,
     "macenko_slide": Macenko,
     "reinhard": Reinhard,
     "reinhard_slide": Reinhard,
     "vahadane": Vahadane,
+    "wsics": WSICS,
 }
 
 
