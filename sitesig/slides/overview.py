@@ -39,14 +39,16 @@ def read_overview(source: Source, mpp: float, threads: int | None) -> tuple[np.n
 
 
 def _spans(scaled: ScaledSlide, origin: int, length: int, side: int, limit: int) -> list[Span]:
+    firsts = range(0, length, side)
+    return [seamless_span(scaled, origin, first, min(side, length - first), limit) for first in firsts]
+
+
+def seamless_span(scaled: ScaledSlide, origin: int, first: int, count: int, limit: int) -> Span:
+    """`count` output pixels from `first`, read with enough around them to join their neighbours."""
     step = scaled.step
     reach = 3 * max(step, 1) + scaled.shrink
-    spans = []
-    for first in range(0, length, side):
-        count = min(side, length - first)
-        start = origin / scaled.level.downsample + first * step
-        # A level's rounded size can fall a pixel or two short of the slide's.
-        start = min(start, max(limit - count * step, 0))
-        low, high = max(math.floor(start - reach), 0), min(math.ceil(start + count * step + reach), limit)
-        spans.append(scaled.span(low, high, start, step, count))
-    return spans
+    start = origin / scaled.level.downsample + first * step
+    # A level's rounded size can fall a pixel or two short of the slide's.
+    start = min(start, max(limit - count * step, 0))
+    low, high = max(math.floor(start - reach), 0), min(math.ceil(start + count * step + reach), limit)
+    return scaled.span(low, high, start, step, count)

@@ -1,6 +1,7 @@
 """A slide's 5 µm/px image on disk: a lossless TIFF whose fourth channel is the mask."""
 
 from pathlib import Path
+from typing import BinaryIO
 
 import imagecodecs
 import numpy as np
@@ -22,7 +23,7 @@ def write_overview(path: Path, rgb: np.ndarray, mask: np.ndarray) -> None:
     )
 
 
-def read_overview(path: Path) -> tuple[np.ndarray, np.ndarray]:
+def read_overview(path: Path | BinaryIO) -> tuple[np.ndarray, np.ndarray]:
     stored = tifffile.imread(path)
     return np.ascontiguousarray(stored[..., :3]), stored[..., 3] > 0
 

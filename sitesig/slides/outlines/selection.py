@@ -65,8 +65,7 @@ def select_area(path: Path, classes: RegionFilter, bounds: Box) -> Area:
         raise InputError(
             "nothing is left of the outline once its excluded parts are cut out. Check `exclude`."
         )
-    if _READERS[path.suffix.lower()] is not read_geojson:  # QuPath already counts from the scanned area
-        geometry = translate(geometry, -bounds.x, -bounds.y)
+    geometry = _from_scanned_area(geometry, path, bounds)
     on_slide = geometry.intersection(shapely.box(0, 0, bounds.width, bounds.height))
     if not on_slide.area:
         raise InputError(
@@ -76,7 +75,7 @@ def select_area(path: Path, classes: RegionFilter, bounds: Box) -> Area:
     warnings = []
     if (beyond := 1 - on_slide.area / geometry.area) > 0.05:
         warnings.append(f"{beyond:.0%} of the outline lies off the slide; it may belong to another scan.")
-    if not classes.include and len({_key(shape.label) for shape in chosen}) > 1:
+    if not classes.include and len({class_key(shape.label) for shape in chosen}) > 1:
         warnings.append(
             f"all the outline's classes were tiled ({_listed(chosen)}); `include` chooses among them."
         )
@@ -89,6 +88,25 @@ def select_area(path: Path, classes: RegionFilter, bounds: Box) -> Area:
     return Area(on_slide, warnings)
 
 
+def areas_by_class(path: Path, classes: RegionFilter, bounds: Box) -> dict[str, shapely.Geometry]:
+    """Each named class's area. What two classes share is neither's, unless one is drawn inside the other."""
+    chosen, removed = _filter([shape for shape in read_shapes(path) if not shape.area.is_empty], classes)
+    chosen = [shape for shape in chosen if class_key(shape.label)]
+    names, tree = [class_key(shape.label) for shape in chosen], shapely.STRtree([one.area for one in chosen])
+    parts: dict[str, list[shapely.Geometry]] = {name: [] for name in sorted(names)}
+    for name, shape in zip(names, chosen, strict=True):
+        rivals = [chosen[index].area for index in tree.query(shape.area) if names[index] != name]
+        cut = [area for area in rivals if not (area.covers(shape.area) and area.area > shape.area.area)]
+        parts[name].append(shape.area.difference(shapely.union_all([*cut, *(one.area for one in removed)])))
+    return {name: _from_scanned_area(shapely.union_all(areas), path, bounds) for name, areas in parts.items()}
+
+
+def _from_scanned_area(geometry: shapely.Geometry, path: Path, bounds: Box) -> shapely.Geometry:
+    if _READERS[path.suffix.lower()] is read_geojson:  # QuPath already counts from the scanned area
+        return geometry
+    return translate(geometry, -bounds.x, -bounds.y)
+
+
 def _filter(shapes: list[Shape], classes: RegionFilter) -> tuple[list[Shape], list[Shape]]:
     """The shapes to tile, and those to cut out of them."""
     if not shapes:
@@ -96,13 +114,13 @@ def _filter(shapes: list[Shape], classes: RegionFilter) -> tuple[list[Shape], li
             "the outline encloses no area: it is empty, or holds only points, lines or cells. "
             "Draw a closed annotation."
         )
-    include = set(map(_key, classes.include))
-    exclude = set(map(_key, classes.exclude)) | (_EXCLUDED_UNLESS_INCLUDED - include)
+    include = set(map(class_key, classes.include))
+    exclude = set(map(class_key, classes.exclude)) | (_EXCLUDED_UNLESS_INCLUDED - include)
     chosen, removed = [], []
     for shape in shapes:
-        if shape.subtracts or _key(shape.label) in exclude:
+        if shape.subtracts or class_key(shape.label) in exclude:
             removed.append(shape)
-        elif not include or _key(shape.label) in include:
+        elif not include or class_key(shape.label) in include:
             chosen.append(shape)
     if not chosen:
         raise InputError(
@@ -112,7 +130,7 @@ def _filter(shapes: list[Shape], classes: RegionFilter) -> tuple[list[Shape], li
     return chosen, removed
 
 
-def _key(label: str) -> str:
+def class_key(label: str) -> str:
     return unicodedata.normalize("NFC", label).strip().casefold()
 
 
