@@ -1,6 +1,7 @@
 """The demo: a cohort whose four outcomes depend on biology, on site, on both, and on neither."""
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -42,7 +43,7 @@ _OWN_NAMES = ("clinical.csv", "slides", "truth.json")
 def write_demo(folder: Path, *, seed: int, sites: int = 12, site_size: int = 20) -> Path:
     """Write the slides, the table, the planted verdicts and the study file, whose path is returned."""
     study = folder / STUDY_FILE
-    _refuse_to_overwrite(folder, study)
+    refuse_to_overwrite(folder, _FIRST_LINE, _OWN_NAMES)
     (folder / "slides").mkdir(parents=True, exist_ok=True)
     text = _STUDY.format(
         first_line=_FIRST_LINE, seed=seed, outcomes=", ".join(PLANTED_VERDICTS), site_size=site_size
@@ -66,10 +67,11 @@ def write_demo(folder: Path, *, seed: int, sites: int = 12, site_size: int = 20)
     return study
 
 
-def _refuse_to_overwrite(folder: Path, study: Path) -> None:
-    if study.is_file() and study.read_bytes().startswith(_FIRST_LINE.encode()):
+def refuse_to_overwrite(folder: Path, first_line: str, own_names: Sequence[str]) -> None:
+    study = folder / STUDY_FILE
+    if study.is_file() and study.read_bytes().startswith(first_line.encode()):
         return
-    for path in (study, *(folder / name for name in _OWN_NAMES)):
+    for path in (study, *(folder / name for name in own_names)):
         if path.exists():
             raise InputError(f"{path} exists and is not from a demo. Give the demo a folder of its own.")
     if folder.is_file():
