@@ -7,11 +7,13 @@ from typing import Any
 _MODULE_OF = {
     "PreservedSiteKFold": "sitesig.folds.splitter",
     "audit": "sitesig.pipeline.audit",
+    "export": "sitesig.review.export",
     "extract_tiles": "sitesig.slides.tiling",
     "image_statistics": "sitesig.slides.statistics",
     "load_encoder": "sitesig.models.encoders",
     "predict": "sitesig.pipeline.applying.predict",
     "preserved_site_folds": "sitesig.folds.preserved",
+    "verify": "sitesig.review.verify",
 }
 __all__ = ["stain", *_MODULE_OF]
 

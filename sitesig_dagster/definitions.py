@@ -16,11 +16,11 @@ COHORT_JOB, STUDY_JOB = "audit_cohort", "publish_results"
 
 def build_definitions(study: Study) -> dg.Definitions:
     cohorts = dg.StaticPartitionsDefinition(list(study.settings.cohorts))
-    assets = {asset for step in steps_of(study) for asset in step.assets}
+    step_of = {asset: step for step in steps_of(study) for asset in step.assets}
     refresh = dg.define_asset_job("refresh_cohort", description="One cohort, then the report and catalog.")
     return dg.Definitions(
-        assets=[build_assets(step, GROUP_OF_STEP[step.name], cohorts) for step in steps_of(study)],
-        asset_checks=[build_check(check, cohorts) for check in CHECKS if check.asset in assets],
+        assets=[build_assets(step, GROUP_OF_STEP[step.name], cohorts, step_of) for step in steps_of(study)],
+        asset_checks=[build_check(check, cohorts) for check in CHECKS if check.asset in step_of],
         jobs=[
             dg.define_asset_job(
                 COHORT_JOB,

@@ -1,5 +1,6 @@
 """What `execution:` means in Dagster's terms."""
 
+import warnings
 from typing import Any
 
 import dagster as dg
@@ -28,6 +29,8 @@ def executor_of(study: Study) -> dg.ExecutorDefinition:
         case "celery":
             from dagster_celery import celery_executor
 
+            # Dagster registers its task anew for each step.
+            warnings.filterwarnings("ignore", "Task name 'execute_plan' is already registered")
             broker = {"env": BROKER_VARIABLE}
             return celery_executor.configured(
                 {"broker": broker, "backend": broker, "config_source": CELERY_SETTINGS}
@@ -36,4 +39,4 @@ def executor_of(study: Study) -> dg.ExecutorDefinition:
 
 def io_manager_of(study: Study) -> Any:
     """Only lists of tasks pass between steps; results go through the lake."""
-    return dg.mem_io_manager if study.settings.execution == "in_process" else dg.fs_io_manager
+    return dg.mem_io_manager if study.settings.execution == "in_process" else dg.FilesystemIOManager()

@@ -1,6 +1,6 @@
 """Where Dagster keeps a study's run history, which the command line and the UI share."""
 
-import os
+import shutil
 from pathlib import Path
 
 import yaml
@@ -11,7 +11,11 @@ from sitesig.lake.fingerprint import digest_value
 from sitesig.study.file import Study
 from sitesig_dagster.cluster.services import DATABASE_VARIABLE, require_services
 
-STUDY_VARIABLE = "SITESIG_STUDY"
+_CODE_LOCATION = """from sitesig.study.file import load_study
+from sitesig_dagster.definitions import build_definitions
+
+definitions = build_definitions(load_study({study!a}))
+"""
 # Dagster reads its home as a glob and as a URL. With one of these in it, it would miss its settings.
 _PATTERN_CHARACTERS = set("[*?%#")
 
@@ -47,10 +51,21 @@ def empty_folder() -> Path:
     return folder
 
 
-def ui_environment(study: Study) -> dict[str, str]:
-    return {
-        **os.environ,
-        STUDY_VARIABLE: str(study.path),
-        "DAGSTER_HOME": str(dagster_home(study)),
-        "DAGSTER_DISABLE_TELEMETRY": "1",
+def write_workspace(study: Study, home: Path) -> Path:
+    """A code location that names the study itself, so that a worker needs to be told nothing."""
+    # Python would prefer compiled code that came with the folder to what is written here.
+    shutil.rmtree(home / "__pycache__", ignore_errors=True)
+    code, workspace = home / "sitesig_study.py", home / "workspace.yaml"
+    location = {
+        "relative_path": code.name,
+        "working_directory": str(empty_folder()),
+        "location_name": "sitesig",
     }
+    texts = {
+        code: _CODE_LOCATION.format(study=str(study.path)),
+        workspace: yaml.safe_dump({"load_from": [{"python_file": location}]}),
+    }
+    for path, text in texts.items():
+        with replacing(path) as temporary:
+            temporary.write_text(text, encoding="utf-8")
+    return workspace

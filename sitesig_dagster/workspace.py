@@ -7,13 +7,12 @@ import dagster as dg
 
 from sitesig.study.file import STUDY_FILE, load_study
 from sitesig_dagster.definitions import build_definitions
-from sitesig_dagster.instance import STUDY_VARIABLE
 
 
 @dg.definitions
 def definitions() -> dg.Definitions:
     """Without the variable, the working folder's study; without that, the demo, written on first use."""
-    path = os.environ.get(STUDY_VARIABLE) or (STUDY_FILE if Path(STUDY_FILE).exists() else None)
+    path = os.environ.get("SITESIG_STUDY") or (STUDY_FILE if Path(STUDY_FILE).exists() else None)
     return build_definitions(load_study(path or _demo_study()))
 
 

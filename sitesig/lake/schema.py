@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import BinaryIO
 
 import pandas as pd
 import pyarrow as pa
@@ -42,7 +43,7 @@ class Table:
     def schema(self) -> pa.Schema:
         return pa.schema([(column.name, column.type) for column in self.columns])
 
-    def write(self, frame: pd.DataFrame, path: Path) -> None:
+    def write(self, frame: pd.DataFrame, path: Path | BinaryIO) -> None:
         """Write the declared columns, and no pandas metadata: equal rows give equal bytes."""
         rows = self.schema.empty_table()
         if len(frame):
@@ -56,7 +57,7 @@ def _as_array(values: pd.Series, kind: pa.DataType) -> pa.Array:
     return pa.nulls(len(values), kind) if values.isna().all() else pa.array(values, kind, from_pandas=True)
 
 
-def read_frame(path: Path, columns: list[str] | None = None) -> pd.DataFrame:
+def read_frame(path: Path | BinaryIO, columns: list[str] | None = None) -> pd.DataFrame:
     with pq.ParquetFile(path) as file:
         frame = file.read(columns).to_pandas()
     # pandas cannot merge two empty columns of Arrow text, which is how it holds `str`.

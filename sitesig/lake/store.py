@@ -150,13 +150,30 @@ class Lake:
         """Stop calling the asset current. Its files and manifests stay."""
         self._pointer(cohort, asset).unlink(missing_ok=True)
 
-    def manifest(self, version: str) -> Manifest | None:
+    def stored_manifest(self, version: str) -> Manifest | None:
+        """What is stored under this version, even if it has been altered since."""
         try:
-            manifest = Manifest.model_validate_json(self.path(f"manifests/{version}.json").read_bytes())
+            return Manifest.model_validate_json(self.path(f"manifests/{version}.json").read_bytes())
         except (FileNotFoundError, ValidationError):
             return None
-        return manifest if manifest.version == version else None
+
+    def manifest(self, version: str) -> Manifest | None:
+        manifest = self.stored_manifest(version)
+        return manifest if manifest and manifest.version == version else None
+
+    def current_version(self, cohort: str | None, asset: str) -> str | None:
+        return _pointed_at(self._pointer(cohort, asset))
 
     def current(self, cohort: str | None, asset: str) -> Manifest | None:
-        pointer = read_json(self._pointer(cohort, asset))
-        return self.manifest(str(pointer.get("manifest"))) if isinstance(pointer, dict) else None
+        version = self.current_version(cohort, asset)
+        return self.manifest(version) if version else None
+
+    def current_versions(self, *, of_all_studies: bool = False) -> list[str]:
+        fronts = [self.root, *self.root.glob("studies/*")] if of_all_studies else [self.front]
+        pointers = sorted(pointer for front in fronts for pointer in front.glob("current/*/[!.]*.json"))
+        return list(filter(None, map(_pointed_at, pointers)))
+
+
+def _pointed_at(pointer: Path) -> str | None:
+    content = read_json(pointer)
+    return str(content.get("manifest")) if isinstance(content, dict) else None

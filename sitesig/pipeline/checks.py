@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
+import pandas as pd
+
 from sitesig.errors import RunError
 from sitesig.lake.tables.clinical import FOLD_ASSIGNMENTS, PATIENTS
 from sitesig.lake.tables.slides import SITE_YIELD, SLIDE_MANIFEST, SLIDES, TILE_FILES
@@ -31,14 +33,13 @@ class Check:
             raise RunError(self.describe(offenders))
 
 
-def _patients_in_two_folds(scope: Scope) -> list[str]:
-    folds = scope.frame(FOLD_ASSIGNMENTS)
+def patients_in_two_folds(folds: pd.DataFrame) -> list[str]:
     repeated = folds[folds.duplicated(["outcome", "scheme", "patient"])]
     return [f"{row.patient} ({row.outcome}, {row.scheme})" for row in repeated.itertuples()]
 
 
-def _sites_in_two_preserved_folds(scope: Scope) -> list[str]:
-    folds = scope.frame(FOLD_ASSIGNMENTS).merge(scope.frame(PATIENTS), on="patient")
+def sites_in_two_preserved_folds(folds: pd.DataFrame, patients: pd.DataFrame) -> list[str]:
+    folds = folds.merge(patients, on="patient")
     spread = folds[folds["scheme"] == "preserved"].groupby(["outcome", "site"])["fold"].nunique()
     return [f"{site} ({outcome})" for outcome, site in spread[spread > 1].index]
 
@@ -69,13 +70,13 @@ PATIENT_IN_ONE_FOLD = Check(
     "patient_in_one_fold",
     "fold_assignments",
     "No patient may be in two folds, or a model is tested on a patient that it was trained on.",
-    _patients_in_two_folds,
+    lambda scope: patients_in_two_folds(scope.frame(FOLD_ASSIGNMENTS)),
 )
 SITE_IN_ONE_FOLD = Check(
     "site_in_one_preserved_fold",
     "fold_assignments",
     "No site may be in two preserved folds, or it is not unseen when it is tested.",
-    _sites_in_two_preserved_folds,
+    lambda scope: sites_in_two_preserved_folds(scope.frame(FOLD_ASSIGNMENTS), scope.frame(PATIENTS)),
 )
 SLIDES_ACCOUNTED_FOR = Check(
     "slides_accounted_for",

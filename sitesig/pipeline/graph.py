@@ -177,7 +177,7 @@ _PUBLICATION = (
         per_cohort=False,
     ),
     Step(
-        {"bias_report": "The report: one HTML file that opens offline."},
+        {"bias_report": "The report: one HTML file that opens offline. [Open the latest](/report)."},
         report.write_report,
         after=["study_summary"],
         per_cohort=False,

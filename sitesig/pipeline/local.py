@@ -2,9 +2,11 @@
 
 from collections.abc import Collection
 
+from sitesig.lake.records import Record
 from sitesig.pipeline.fan_out import Attempts, FanOut
 from sitesig.pipeline.graph import steps_of
 from sitesig.pipeline.scope import Scope
+from sitesig.pipeline.step import Step
 from sitesig.study.file import Study
 
 
@@ -14,12 +16,15 @@ def run_locally(study: Study, assets: Collection[str]) -> None:
         for step in steps_of(study):
             if step.name in assets and step.per_cohort == (cohort is not None):
                 scope = Scope(study, cohort)
-                if isinstance(step.run, FanOut):
-                    attempts: Attempts = {}
-                    for batch in step.run.missing_batches(Scope(study, cohort)):
-                        attempts |= step.run.run_batch(Scope(study, cohort), batch)
-                    record = step.run.finish(scope, attempts)
-                else:
-                    record = step.run(scope)
+                record = run_step(step, scope)
                 for asset in step.assets:
                     scope.publish(asset, record)
+
+
+def run_step(step: Step, scope: Scope) -> Record:
+    if not isinstance(step.run, FanOut):
+        return step.run(scope)
+    attempts: Attempts = {}
+    for batch in step.run.missing_batches(Scope(scope.study, scope.cohort_name)):
+        attempts |= step.run.run_batch(Scope(scope.study, scope.cohort_name), batch)
+    return step.run.finish(scope, attempts)

@@ -50,6 +50,12 @@ class Scope:
         self._upstream: dict[tuple[str | None, str], Manifest] = {}
         self._checked: dict[tuple[str | None, str], tuple[Manifest | None, str | None]] = {}
 
+    def of_cohort(self, name: str) -> "Scope":
+        """A view of one cohort for a step that spans them. Its work counts as this step's."""
+        scope = Scope(self.study, name, self.lake.run, dry=self.dry)
+        scope.pieces, scope._checked = self.pieces, self._checked
+        return scope
+
     @property
     def settings(self) -> StudySettings:
         return cast(StudySettings, _Noting(self.study.settings, self._settings_read))
@@ -71,7 +77,7 @@ class Scope:
         return list(self.cohort.features) or [*self.settings.conditions, *self.settings.other_encoders]
 
     def report_progress(self, action: str, done: int, total: int) -> None:
-        progress.report(f"{self.cohort_name}: {action}", done, total)
+        progress.report(f"{self.cohort_name or 'study'}: {action}", done, total)
 
     def announce(self, message: str) -> None:
         progress.announce(f"{self.cohort_name}: {message}")

@@ -1,9 +1,13 @@
 """Figures of AUROCs with their intervals."""
 
+from itertools import cycle
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
 
+from sitesig.bias.results import FALSE_DISCOVERY_RATE
 from sitesig.report.canvas import GREY, PALETTE, Picture, as_picture, new_figure, short
 
 _MEASURES = (
@@ -32,6 +36,26 @@ def site_aurocs(prediction: pd.DataFrame) -> Picture:
     axes.hlines(rows, prediction["ci_low"], prediction["ci_high"], PALETTE[0])
     axes.plot(prediction["auroc"], rows, "o", color=PALETTE[0], markersize=5)
     _label(axes, prediction["condition"])
+    return as_picture(figure)
+
+
+def drops(outcomes: pd.DataFrame) -> Picture:
+    """Each outcome's fall in AUROC against the paper's test of it (Howard et al., Fig. 6a and b)."""
+    figure, cohorts = new_figure(3.2), list(outcomes["cohort"].unique())
+    conditions = dict(list(outcomes.groupby("condition", sort=False))[:2])
+    panels = figure.subplots(1, len(conditions), sharex=True, sharey=True, squeeze=False)[0]
+    marks = dict(zip(cohorts, zip(cycle(PALETTE), cycle("os^Dv")), strict=False))
+    for axes, (condition, rows) in zip(panels, conditions.items(), strict=True):
+        for cohort, own in rows.groupby("cohort", sort=False):
+            colour, marker = marks[cohort]
+            fall, q = own["auroc_standard"] - own["auroc_preserved"], own["q_paper_drop"].clip(lower=1e-6)
+            axes.plot(fall, -np.log10(q), marker, color=colour, markersize=5)
+        axes.axvline(0, color=GREY, linestyle=":", linewidth=1)
+        axes.axhline(-np.log10(FALSE_DISCOVERY_RATE), color=GREY, linestyle=":", linewidth=1)
+        axes.set(title=short(condition), xlabel="Standard minus unseen-site AUROC")
+    panels[0].set_ylabel("−log₁₀ q")
+    handles = [Line2D([], [], color=colour, marker=marker, linestyle="") for colour, marker in marks.values()]
+    figure.legend(handles, map(short, cohorts), loc="outside right upper")
     return as_picture(figure)
 
 

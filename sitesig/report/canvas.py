@@ -8,7 +8,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 import matplotlib
+import numpy as np
 from matplotlib.figure import Figure
+from PIL import Image
 
 # Okabe and Ito's colours, which readers with any colour vision can tell apart.
 PALETTE = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#F0E442", "#555555")
@@ -52,8 +54,17 @@ def new_figure(height_inches: float) -> Figure:
 
 def as_picture(figure: Figure) -> Picture:
     buffer = io.BytesIO()
-    figure.savefig(buffer, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")))
+    figure.savefig(
+        buffer, format="svg", dpi=150, metadata=dict.fromkeys(("Date", "Creator", "Format", "Type"))
+    )
     return Picture(buffer.getvalue(), "image/svg+xml")
+
+
+def as_jpeg(rgb: np.ndarray, longest_side: int) -> Picture:
+    image, buffer = Image.fromarray(rgb), io.BytesIO()
+    image.thumbnail((longest_side, longest_side))
+    image.save(buffer, "JPEG", quality=85)
+    return Picture(buffer.getvalue(), "image/jpeg")
 
 
 def short(label: object, longest: int = _LONGEST_LABEL) -> str:

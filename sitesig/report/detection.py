@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from sitesig.report.contents import StudyResults
+from sitesig.report.contents import Results
 
 
-def detection_view(results: StudyResults) -> dict[str, Any] | None:
+def detection_view(results: Results) -> dict[str, Any] | None:
     return None

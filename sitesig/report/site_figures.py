@@ -1,12 +1,11 @@
 """Figures of how sites differ."""
 
-import math
-
 import numpy as np
 import pandas as pd
 from matplotlib.colors import LogNorm
 
 from sitesig.report.canvas import PALETTE, Picture, as_picture, new_figure, short
+from sitesig.report.stacked_bars import stacked_bars
 
 _SHOWN_STATISTICS = {
     "red_mean": PALETTE[5],
@@ -15,36 +14,19 @@ _SHOWN_STATISTICS = {
     "contrast": PALETTE[7],
     "asm": PALETTE[7],
 }
-_PANELS_ACROSS = 4
-_HATCHES = ("", "///", "...")
 
 
 def classes_by_site(labels: pd.DataFrame) -> Picture:
     """Each outcome's mix of classes at each site (Howard et al., Fig. 2)."""
-    sites, outcomes = sorted(set(labels["site"])), list(labels.groupby("outcome", sort=False))
-    across = min(_PANELS_ACROSS, len(outcomes))
-    down = math.ceil(len(outcomes) / across)
-    most_classes = int(labels.groupby("outcome")["label"].nunique().max())
-    figure = new_figure(down * (0.6 + 0.17 * (len(sites) + most_classes)))
-    panels = figure.subplots(down, across, sharey=True, squeeze=False).ravel()
-    for axes, (outcome, rows) in zip(panels, outcomes, strict=False):
-        shares = pd.crosstab(rows["site"], rows["label"], normalize="index").reindex(sites, fill_value=0)
-        starts = shares.cumsum(axis=1) - shares
-        bars = []
-        for index, label in enumerate(shares):
-            turn, colour = divmod(index, len(PALETTE))
-            style = {"color": PALETTE[colour], "hatch": _HATCHES[turn % len(_HATCHES)]}
-            bars.append(axes.barh(range(len(sites)), shares[label], left=starts[label], **style))
-        axes.set(title=short(outcome), xlim=(0, 1), xticks=[])
-        axes.spines["bottom"].set_visible(False)
-        axes.legend(
-            bars, map(short, shares), loc="upper left", bbox_to_anchor=(0, 0), fontsize=8, borderpad=0
-        )
-    for axes in panels[len(outcomes) :]:
-        axes.set_visible(False)
-    panels[0].set_yticks(range(len(sites)), map(short, sites))
-    panels[0].set_ylim(len(sites) - 0.5, -0.5)
-    return as_picture(figure)
+    sites = sorted(set(labels["site"]))
+    return stacked_bars(
+        {
+            str(outcome): pd.crosstab(rows["site"], rows["label"], normalize="index").reindex(
+                sites, fill_value=0
+            )
+            for outcome, rows in labels.groupby("outcome", sort=False)
+        }
+    )
 
 
 def statistics_by_site(statistics: pd.DataFrame) -> Picture:

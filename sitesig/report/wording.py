@@ -53,6 +53,10 @@ def probability(value: float | None) -> str:
     return "< 0.001" if value < 0.001 else f"{value:.3f}"
 
 
+def percent(share: float) -> str:
+    return MISSING if is_missing(share) else f"{share:.0%}"
+
+
 def count(value: float | None) -> str:
     return MISSING if is_missing(value) else f"{value:,.0f}"
 

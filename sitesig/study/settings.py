@@ -156,7 +156,7 @@ class StudySettings(Settings):
     model: ModelSettings = ModelSettings()
     other_encoders: dict[str, EncoderSettings] = Field(default_factory=dict)  # under the first condition
     corrections: OneOrMore[Correction] = CORRECTIONS
-    mosaics: OneOrMore[Annotated[str, AfterValidator(_known_condition)]] = ()
+    mosaics: OneOrMore[Annotated[str, AfterValidator(_known_condition)]] | None = None  # unset: the first
     execution: Literal["in_process", "processes", "celery"] = "in_process"
     folds: int = Field(3, ge=2, le=20)
     min_site_size: int = Field(20, ge=1)
@@ -173,14 +173,14 @@ class StudySettings(Settings):
 
     @property
     def mosaic_conditions(self) -> tuple[str, ...]:
-        return self.mosaics if "mosaics" in self.model_fields_set else self.conditions[:1]
+        return self.conditions[:1] if self.mosaics is None else self.mosaics
 
     @model_validator(mode="after")
     def _can_be_trained(self) -> Self:
         for model in (self.model, *self.other_encoders.values()) if self.model.fine_tunes else ():
             if model.encoder.lower().endswith(".onnx"):
                 raise ValueError(f"{model.encoder} cannot be fine-tuned. Give a hub model or a .keras file.")
-        for name in set(self.mosaics) - set(self.conditions):
+        for name in set(self.mosaic_conditions) - set(self.conditions):
             raise ValueError(f"`mosaics:` has '{name}', which is not among `conditions:`.")
         return self
 

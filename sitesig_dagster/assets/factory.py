@@ -1,6 +1,6 @@
 """Turns a step of the pipeline into Dagster assets: one op, or a plan → map → collect graph."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import dagster as dg
@@ -10,14 +10,18 @@ from sitesig.pipeline.fan_out import Attempts, Batch, FanOut
 from sitesig.pipeline.progress import Listener, listening
 from sitesig.pipeline.scope import Scope
 from sitesig.pipeline.step import Step
-from sitesig_dagster.assets.metadata import ACTION, piece_counts, result_metadata, schema_metadata
+from sitesig_dagster.assets.metadata import ACTION, definition_metadata, piece_counts, result_metadata
 from sitesig_dagster.execution import ON_A_GPU
 from sitesig_dagster.resources.study import StudyResource
 
 
-def build_assets(step: Step, group: str, cohorts: dg.PartitionsDefinition) -> dg.AssetsDefinition:
+def build_assets(
+    step: Step, group: str, cohorts: dg.PartitionsDefinition, step_of: Mapping[str, Step]
+) -> dg.AssetsDefinition:
     outs = {
-        name: dg.AssetOut(dagster_type=dg.Nothing, description=text, metadata=schema_metadata(name))
+        name: dg.AssetOut(
+            dagster_type=dg.Nothing, description=text, metadata=definition_metadata(name, step_of)
+        )
         for name, text in step.assets.items()
     }
     shared: dict[str, Any] = {

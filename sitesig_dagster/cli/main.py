@@ -5,7 +5,7 @@ import sys
 import typer
 
 from sitesig.errors import explain
-from sitesig_dagster.cli import audit, folds, predict, run, sql, start, ui, worker
+from sitesig_dagster.cli import audit, folds, predict, review, run, sql, start, ui, worker
 
 app = typer.Typer(
     help="How much of a pathology model's accuracy survives at a site it has never seen.",
@@ -15,14 +15,9 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 for command in (
-    start.demo,
-    start.init,
-    run.run,
-    ui.ui,
-    sql.sql,
-    folds.folds,
-    audit.audit,
-    predict.predict,
+    *(start.demo, start.init, run.run, ui.ui, sql.sql),
+    *(folds.folds, audit.audit, predict.predict),
+    *(review.lineage, review.export, review.verify, review.clean),
     worker.worker,
 ):
     app.command()(command)

@@ -46,7 +46,7 @@ class _Lease(bootsteps.StartStopStep):
 def serve(queue: str, *, device: str | None, allow_cpu: bool, lease_seconds: int) -> None:
     devices = device or os.environ.get("CUDA_VISIBLE_DEVICES", "0").partition(",")[0]
     os.environ["CUDA_VISIBLE_DEVICES"] = devices if queue == GPU_QUEUE else ""
-    os.environ |= {"DAGSTER_DISABLE_TELEMETRY": "1", "C_FORCE_ROOT": "1"}
+    os.environ |= {"DAGSTER_DISABLE_TELEMETRY": "1"}
     if queue == GPU_QUEUE and not allow_cpu and not _sees_a_gpu():
         raise RunError(
             f"This worker finds no GPU as device {devices or 'none'}. Check `nvidia-smi` and run "

@@ -22,8 +22,9 @@ def test_the_artefact_experiment_starts_at_chance_and_rises_with_each(tmp_path):
         index="confounder_share", columns="artefact_share", values="auroc"
     )
     assert grid.loc[0, 0] == pytest.approx(0.5, abs=0.08)
-    assert (np.diff(grid[0]) > 0.05).all()
-    assert (np.diff(grid.loc[0]) > 0.05).all()
+    for rising in (grid[0], grid.loc[0]):
+        assert (np.diff(rising) > 0).all()
+        assert rising[1] > 0.7
     scores = sql(path, "FROM simulation_scores WHERE confounder_share = 0.5 AND artefact_share = 1")
     by_fold = [roc_auc_score(rows.target, rows.score) for _, rows in scores.groupby(["draw", "fold"])]
     assert grid.loc[0.5, 1] == pytest.approx(np.mean(by_fold))

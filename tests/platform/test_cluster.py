@@ -24,7 +24,7 @@ RESULTS = (
     "training_curves",
     "outcome_bias",
     "site_prediction",
-    "image_heterogeneity",
+    "clinical_baseline",
     "slides",
 )
 

@@ -16,6 +16,11 @@ def test_every_asset_is_described_and_partitioned_by_cohort(finished_study):
         assert spec.description
         assert (spec.partitions_def is None) == (name in ("study_summary", "bias_report", "catalog"))
         assert ("dagster/column_schema" in spec.metadata) == (name not in ("bias_report", "catalog"))
+        for sources in getattr(spec.metadata.get("dagster/column_lineage"), "deps_by_column", {}).values():
+            for source in sources:
+                assert source.column_name in tables_of(source.asset_key.to_user_string())[0].column_names
+        assert ("dagster/column_lineage" in spec.metadata) == bool(spec.deps and tables_of(name))
+        assert all(specs[dep.asset_key.to_user_string()].group_name <= spec.group_name for dep in spec.deps)
 
 
 def test_a_run_is_in_the_history_with_row_counts_and_data_versions(finished_study):
@@ -26,6 +31,7 @@ def test_a_run_is_in_the_history_with_row_counts_and_data_versions(finished_stud
     assert set(made) == select_assets(load_study(finished_study), [])
     assert made["slide_qc"].metadata["dagster/row_count"].value == 36
     for name, materialisation in made.items():
+        assert "preview" in materialisation.metadata
         assert materialisation.tags["dagster/data_version_is_user_provided"] == "true"
         assert ("dagster/row_count" in materialisation.metadata) == bool(tables_of(name))
 

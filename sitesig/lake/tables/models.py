@@ -36,16 +36,6 @@ GIVEN_SCORES = Table(
     "Out-of-fold scores from the user's own model; fold is null if their table does not give it",
     (PATIENT, SLIDE, SCHEME, FOLD, *SCORE),
 )
-ENCODER = Table(
-    "encoder",
-    "tile_embeddings",
-    "Each encoder as it was pinned at the first run",
-    (
-        Column("name", TEXT, "Its name in the study file"),
-        Column("weights", TEXT, "A digest of the files that it came from"),
-        Column("precision", TEXT, "float32 or bfloat16"),
-    ),
-)
 EMBEDDING_FILES = Table(
     "embedding_files",
     "tile_embeddings",
@@ -57,6 +47,16 @@ EMBEDDING_FILES = Table(
         Column("fallbacks", INTEGER, "Tiles too faint or blank to be normalised on their own"),
         LAKE_FILE,
         SHA256,
+    ),
+)
+ENCODER = Table(
+    "encoder",
+    "tile_embeddings",
+    "Each encoder as it was pinned at the first run",
+    (
+        Column("name", TEXT, "Its name in the study file"),
+        Column("weights", TEXT, "A digest of the files that it came from"),
+        Column("precision", TEXT, "float32 or bfloat16"),
     ),
 )
 SLIDE_EMBEDDINGS = Table(

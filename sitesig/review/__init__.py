@@ -1,0 +1,1 @@
+"""The reviewer's tools: export, verify, trace and clean."""
