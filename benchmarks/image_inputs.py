@@ -31,6 +31,7 @@ class Pyramid:
     codec: str
     width: int
     height: int
+    seed: int = 0
 
     @property
     def stored_tile(self) -> int:
@@ -40,7 +41,10 @@ class Pyramid:
         return f"{self.power}× {self.codec}, {self.width:,} × {self.height:,}"
 
     def path(self) -> Path:
-        path = _FOLDER / f"{self.power}x-{self.codec.replace(' ', '')}-{self.width}x{self.height}.svs"
+        path = (
+            _FOLDER
+            / f"{self.power}x-{self.codec.replace(' ', '')}-{self.width}x{self.height}-{self.seed}.svs"
+        )
         if not path.exists():
             print(f"Building a slide: {self}", file=sys.stderr)
             _FOLDER.mkdir(parents=True, exist_ok=True)
@@ -57,7 +61,9 @@ class Pyramid:
         )
         common = {"photometric": "rgb", "description": description, "metadata": None}
         with tifffile.TiffWriter(path, bigtiff=True) as tiff:
-            for downsample, encoded in _encoded_pattern(self.power, self.codec, self.stored_tile).items():
+            for downsample, encoded in _encoded_pattern(
+                self.power, self.codec, self.stored_tile, self.seed
+            ).items():
                 shape = (self.height // downsample, self.width // downsample, 3)
                 tiff.write(
                     _repeat(encoded, shape, self.stored_tile),
@@ -98,11 +104,11 @@ def _fields() -> list[np.ndarray]:
     return [cv2.imread(str(file), cv2.IMREAD_COLOR_RGB) for file in files]
 
 
-def _mosaic(power: int, side: int) -> np.ndarray:
+def _mosaic(power: int, side: int, seed: int = 0) -> np.ndarray:
     size = _PATCH * power // 40
     patches = np.stack([_shrink(field[:_PATCH, :_PATCH], size) for field in _fields()])
     across = -(-side // size)
-    chosen = np.random.default_rng(0).integers(len(patches), size=(across, across))
+    chosen = np.random.default_rng(seed).integers(len(patches), size=(across, across))
     return patches[chosen].swapaxes(1, 2).reshape(across * size, across * size, 3)[:side, :side]
 
 
@@ -111,9 +117,9 @@ def _shrink(image: np.ndarray, side: int) -> np.ndarray:
 
 
 @cache
-def _encoded_pattern(power: int, codec: str, tile: int) -> dict[int, list[list[bytes]]]:
+def _encoded_pattern(power: int, codec: str, tile: int, seed: int) -> dict[int, list[list[bytes]]]:
     """A square that is a whole number of stored tiles at every level. Repeating it needs no encoding."""
-    pattern = _mosaic(power, tile * max(_LEVELS))
+    pattern = _mosaic(power, tile * max(_LEVELS), seed)
 
     def encode(pixels: np.ndarray, quality: int) -> bytes:
         pixels = np.ascontiguousarray(pixels)

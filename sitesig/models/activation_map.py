@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 FEWEST_TILES = 10
-_NEIGHBOURS = 15
+_NEIGHBOURS, _WIDEST_GAP = 15, 0.7
 _MOST_CELLS, _SIDE = 22, 880
 
 
@@ -23,7 +23,14 @@ def project(activations: np.ndarray, seed: int) -> np.ndarray:
             min(_NEIGHBOURS, len(distances) - 1), metric="precomputed", min_dist=0.5, random_state=seed
         )
         places = model.fit_transform(distances).astype(float)
-    return (places - places.min(axis=0)) / np.maximum(np.ptp(places, axis=0), 1e-9)
+    return np.stack([_close_gaps(values) for values in places.T], axis=1)
+
+
+def _close_gaps(values: np.ndarray) -> np.ndarray:
+    """The space between UMAP's islands means nothing, and would leave little of the picture for them."""
+    order, places = values.argsort(), np.zeros(len(values))
+    places[order[1:]] = np.minimum(np.diff(values[order]), _WIDEST_GAP).cumsum()
+    return places / max(places.max(), 1e-9)
 
 
 def draw_mosaic(places: np.ndarray, tile_of: Callable[[int], np.ndarray]) -> np.ndarray:

@@ -39,7 +39,7 @@ def _plan(scope: Scope) -> list[Task]:
         else:
             sources = {None: {"embeddings": digest_rows(_embedding_files(scope, condition))}}
         for outcome, source in sources.items():
-            work = Work("map_activations", 1, inputs | source, {"seed": seed})
+            work = Work("map_activations", 2, inputs | source, {"seed": seed})
             tasks.append(Task(work, {"outcome": outcome, "condition": condition}, _SECONDS))
     return tasks
 

@@ -5,8 +5,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from sitesig.lake.fingerprint import Work, digest_value
-from sitesig.lake.records import Record
+from sitesig.lake.records import Record, library_versions
 from sitesig.lake.store import Draft
+from sitesig.models.prepared import GRAPH, KERAS, WEIGHTS, prepare
 from sitesig.models.runtime import import_keras, import_openvino
 from sitesig.models.settings import EncoderSettings
 from sitesig.models.sources import fetch, is_downloaded, source_files
@@ -14,8 +15,6 @@ from sitesig.pipeline.scope import Scope
 
 if TYPE_CHECKING:
     from sitesig.models.encoders import Encoder
-
-_KERAS, _GRAPH, _WEIGHTS = "network.keras", "network.xml", "network.bin"
 
 
 def encoders_of(scope: Scope) -> dict[str | None, EncoderSettings]:
@@ -34,16 +33,19 @@ def pin_encoder(scope: Scope, model: EncoderSettings) -> Record:
         return digest_value([scope.lake.digest(file) for file in source_files(encoder_source(scope, model))])
 
     def make(draft: Draft) -> None:
-        from sitesig.models.encoders import build_networks, fastest_precision
+        from sitesig.models.encoders import fastest_precision
 
         scope.report_progress("preparing the encoder", 0, 1)
-        network, twin = build_networks(encoder_source(scope, model), model.pixels)
-        if network is not None:
-            network.save(draft.file(_KERAS))
-        if twin is not None:
-            import_openvino().serialize(twin, draft.file(_GRAPH), draft.file(_WEIGHTS))
-        usual = fastest_precision(has_keras=network is not None, has_openvino=twin is not None)
-        draft.facts = {"weights": digest_weights(), "precision": model.precision or usual}
+        weights = digest_weights()
+        key = digest_value([weights, model.pixels, work.version, library_versions()])
+        names = prepare(
+            encoder_source(scope, model),
+            model.pixels,
+            draft.file,
+            key if is_downloaded(model.encoder) else None,
+        )
+        usual = fastest_precision(has_keras=KERAS in names, has_openvino=GRAPH in names)
+        draft.facts = {"weights": weights, "precision": model.precision or usual}
         scope.report_progress("preparing the encoder", 1, 1)
 
     # A hub model is known by its name, so that it is fetched once; a local one by its content.
@@ -58,14 +60,14 @@ def pin_encoder(scope: Scope, model: EncoderSettings) -> Record:
 
 
 def open_network(scope: Scope, pinned: Record) -> Any:
-    return import_keras().saving.load_model(scope.path(pinned.files[_KERAS]))
+    return import_keras().saving.load_model(scope.path(pinned.files[KERAS]))
 
 
 def open_encoder(scope: Scope, pinned: Record) -> "Encoder":
     from sitesig.models.encoders import KerasEncoder, OpenVinoEncoder, runs_in_keras
 
     files, precision = pinned.files, pinned.facts["precision"]
-    if runs_in_keras(has_keras=_KERAS in files, has_openvino=_GRAPH in files):
+    if runs_in_keras(has_keras=KERAS in files, has_openvino=GRAPH in files):
         return KerasEncoder(open_network(scope, pinned), precision)
-    model = import_openvino().Core().read_model(scope.path(files[_GRAPH]), scope.path(files[_WEIGHTS]))
+    model = import_openvino().Core().read_model(scope.path(files[GRAPH]), scope.path(files[WEIGHTS]))
     return OpenVinoEncoder(model, precision)

@@ -8,14 +8,14 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from sitesig.report.canvas import GREY, PALETTE, Picture, as_picture, new_figure, short
-from sitesig.report.panels import SCHEME_STYLES, legend_below, panel_grid, shared_legend
+from sitesig.report.panels import LEGEND_INCHES, SCHEME_STYLES, legend_below, panel_grid, shared_legend
 
 _MARKS = [(colour, marker) for marker, colour in product("o^sx", PALETTE)]
 
 
 def training_curves(curves: pd.DataFrame) -> Picture:
     outcomes = dict(list(curves.groupby("outcome", sort=False)))
-    figure, panels = panel_grid(list(map(str, outcomes)), gap=0.45, below=0.5)
+    figure, panels = panel_grid(list(map(str, outcomes)), gap=0.45, below=0.5, above=LEGEND_INCHES)
     for axes, rows in zip(panels, outcomes.values(), strict=True):
         for (scheme, _), model in rows.groupby(["scheme", "fold"]):
             line = "o--" if scheme == "standard" else "s-"
@@ -57,7 +57,8 @@ def _scatter(axes: Axes, points: pd.DataFrame, column: str, size: float) -> list
         edge = 0.8 if marker == "x" else 0
         axes.plot(rows["u"], rows["v"], marker, color=colour, markersize=size, mew=edge, rasterized=True)
     axes.set(xlim=(-0.02, 1.02), ylim=(1.02, -0.02), aspect="equal")
-    axes.set_axis_off()
+    axes.set(xticks=[], yticks=[])
+    axes.spines[:].set(visible=True, color="#dddddd")
     return list(map(str, groups))
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from sitesig.report.canvas import GREY, Picture, as_picture, short
-from sitesig.report.panels import SCHEME_STYLES, panel_grid, shared_legend
+from sitesig.report.panels import LEGEND_INCHES, SCHEME_STYLES, panel_grid, shared_legend
 from sitesig.report.stacked_bars import stacked_bars
 
 _GRID = np.linspace(0, 1, 101)
@@ -53,7 +53,7 @@ def _curves(
     predictions: pd.DataFrame, curve: Curve, x: str, y: str, *, diagonal: bool = False, marker: str = ""
 ) -> Picture:
     outcomes = dict(list(predictions.groupby("outcome", sort=False)))
-    figure, panels = panel_grid(list(map(str, outcomes)))
+    figure, panels = panel_grid(list(map(str, outcomes)), above=LEGEND_INCHES)
     for axes, rows in zip(panels, outcomes.values(), strict=True):
         rows = rows.assign(is_class=rows["label"] == rows["class"])
         sizes = rows.groupby("class")["is_class"].sum()
@@ -101,7 +101,7 @@ def false_positives(rates_of: Mapping[str, pd.DataFrame]) -> Picture:
         rows = rates[(rates["positive_class"] == rarest) & (rates["grouped_by"] == grouping)]
         largest = rows.groupby("subgroup")["negatives"].max().nlargest(_MOST_GROUPS).index
         shown[f"{short(outcome, 20)}: {rarest}"] = rows[rows["subgroup"].isin(largest)]
-    figure, panels = panel_grid(list(shown), across=3, left=1.1, gap=1.1, below=0.3)
+    figure, panels = panel_grid(list(shown), across=3, left=1.1, gap=1.1, below=0.3, above=LEGEND_INCHES)
     for axes, rows in zip(panels, shown.values(), strict=True):
         groups = pd.Index(rows["subgroup"].unique())
         for scheme, own in rows.groupby("scheme"):

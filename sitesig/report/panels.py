@@ -13,7 +13,7 @@ SCHEME_STYLES: dict[str, dict[str, Any]] = {
     "preserved": {"color": PALETTE[0], "label": "Unseen sites"},
 }
 _HATCHES = ("", "///", "...")
-_LEGEND_INCHES, _TITLE_INCHES = 0.3, 0.28
+LEGEND_INCHES, _TITLE_INCHES = 0.3, 0.28
 
 
 def panel_grid(
@@ -24,15 +24,16 @@ def panel_grid(
     below: float = 0.4,
     left: float = 0.55,
     gap: float = 0.3,
+    above: float = 0,
 ) -> tuple[Figure, list[Axes]]:
     """Sizes are in inches: `below` each panel, `left` of the first column, and the `gap` between columns."""
     row = _TITLE_INCHES + height + below
-    total = _LEGEND_INCHES + row * -(-len(titles) // across)
+    total = above + row * -(-len(titles) // across)
     width = (WIDTH_INCHES - left - 0.15 + gap) / across - gap
     figure, panels = Figure((WIDTH_INCHES, total)), []
     for index, title in enumerate(titles):
         down, column = divmod(index, across)
-        x, y = left + column * (width + gap), total - _LEGEND_INCHES - row * (down + 1) + below
+        x, y = left + column * (width + gap), total - above - row * (down + 1) + below
         axes = figure.add_axes((x / WIDTH_INCHES, y / total, width / WIDTH_INCHES, height / total))
         axes.set_title(short(title, int(14 * (width + gap))), y=1)
         axes.tick_params(labelsize=8, length=2, pad=2)
@@ -54,13 +55,12 @@ def class_style(index: int) -> dict[str, Any]:
     return {"facecolor": PALETTE[colour], "hatch": _HATCHES[turn % len(_HATCHES)]}
 
 
-def legend_below(axes: Axes, handles: Iterable[Any], labels: Iterable[str], clear: float = 0) -> None:
-    """`clear` is the share of the panel's height that its tick labels need."""
+def legend_below(axes: Axes, handles: Iterable[Any], labels: Iterable[str]) -> None:
     options = {"fontsize": 8, "borderpad": 0, "labelspacing": 0.2, "handlelength": 1, "borderaxespad": 0.3}
     axes.legend(
         list(handles),
         [short(label, 24) for label in labels],
         loc="upper left",
-        bbox_to_anchor=(0, -clear),
+        bbox_to_anchor=(0, 0),
         **options,
     )

@@ -70,3 +70,12 @@ def test_shuffled_sites_cannot_be_predicted(nucls, real_data):
     run(shuffled)
     site = sql(shuffled, "FROM site_prediction").iloc[0]
     assert site.ci_low < 0.5 < site.ci_high
+
+
+def test_a_fine_tuned_resnet_tells_the_real_sites_apart(nucls):
+    tuned = nucls.with_name("tuned.yaml")
+    tuned.write_text(nucls.read_text())
+    model = {"encoder": "hf://timm/resnet18.a1_in1k", "training": "finetune"}
+    edit_study(tuned, {"slide_outcomes": []}, model=model)
+    run(tuned, assets=["site_prediction"])
+    assert sql(tuned, "FROM site_prediction").ci_low[0] > 0.5

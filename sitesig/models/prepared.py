@@ -1,0 +1,43 @@
+"""An encoder as the files that run it. Preparing one takes many seconds, so a downloaded one's are kept."""
+
+import shutil
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+from platformdirs import user_cache_path
+
+from sitesig.atomic import read_json, replacing, write_json
+from sitesig.lake.fingerprint import digest_file
+from sitesig.models.runtime import import_openvino
+from sitesig.models.settings import PixelScale
+
+KERAS, GRAPH, WEIGHTS = "network.keras", "network.xml", "network.bin"
+
+
+def prepare(
+    source: Path, pixels: PixelScale | None, place: Callable[[str], Path], key: str | None
+) -> list[str]:
+    """Write each file to its `place`, and return their names. `key` must decide their content."""
+    cache = user_cache_path("sitesig") / "encoders" / str(key)
+    kept = read_json(cache / "checksums.json") if key else None
+    if kept and all((cache / name).is_file() and digest_file(cache / name) == kept[name] for name in kept):
+        for name in kept:
+            shutil.copyfile(cache / name, place(name))
+        return list(kept)
+
+    from sitesig.models.encoders import build_networks
+
+    network, twin = build_networks(source, pixels)
+    if network is not None:
+        network.save(place(KERAS))
+    if twin is not None:
+        import_openvino().serialize(twin, place(GRAPH), place(WEIGHTS))
+    names = [name for name in (KERAS, GRAPH, WEIGHTS) if place(name).exists()]
+    if key and GRAPH in names:
+        with suppress(OSError):  # a home that cannot be written only costs time
+            for name in names:
+                with replacing(cache / name) as temporary:
+                    shutil.copyfile(place(name), temporary)
+            write_json(cache / "checksums.json", {name: digest_file(place(name)) for name in names})
+    return names
