@@ -78,11 +78,9 @@ def main() -> None:
     print(f"{keras_device('bfloat16')}, {options.encoder}. The target is 2×.\n")
     print("| Tiles/s | sitesig | Plain Keras, float32 | Ratio |\n|---|--:|--:|--:|")
     with TemporaryDirectory() as scratch:
-        slides = _write_slides(Path(scratch), count)
+        slides, tiles = _write_slides(Path(scratch), count), _SLIDES * count
         for name, ours, plain in _races(slides, lambda: keras_network(fetch(options.encoder), None)):
-            print(
-                f"| {name} | {_SLIDES * count / ours:,.0f} | {_SLIDES * count / plain:,.0f} | {plain / ours:.1f}× |"
-            )
+            print(f"| {name} | {tiles / ours:,.0f} | {tiles / plain:,.0f} | {plain / ours:.1f}× |")
 
 
 if __name__ == "__main__":

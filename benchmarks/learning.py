@@ -96,9 +96,7 @@ def main() -> None:
         rate, *peers = (
             run(contender, [case], seconds=0 if quick else 8)[case.name].rate for contender in contenders
         )
-        print(
-            f"| Fine-tuning input with Macenko, tiles/s | {rate:,.0f} | {max(peers):,.0f} | {rate / max(peers):.1f}× |"
-        )
+        print(f"| Training input, tiles/s | {rate:,.0f} | {max(peers):,.0f} | {rate / max(peers):.1f}× |")
 
 
 if __name__ == "__main__":

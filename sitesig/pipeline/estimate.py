@@ -2,12 +2,13 @@
 
 import time
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
-from sitesig.errors import RunError
+from sitesig.errors import InputError, RunError
 from sitesig.lake.tables.clinical import PATIENT_SLIDES
 from sitesig.lake.tables.slides import TILE_FILES
 from sitesig.models.runtime import keras_device
@@ -19,7 +20,7 @@ from sitesig.slides.files import find_slides
 from sitesig.study.file import Study
 
 _USUAL_TCGA_SLIDES, _USUAL_TILES_PER_SLIDE = 600, 2700
-_TIMED_STEPS = 2
+_SLIDES_LOOKED_AT, _TIMED_STEPS = 10, 2
 _SCORING_SPEED_UP = 3  # a forward pass against a training step
 
 
@@ -78,12 +79,26 @@ def _assume_size(scope: Scope) -> tuple[int, float]:
     with suppress(RunError):
         tiles = scope.frame(TILE_FILES)["tiles"]
         return len(tiles), tiles.sum() / max(len(tiles), 1)
-    per_slide = scope.settings.tiles.max_per_slide or _USUAL_TILES_PER_SLIDE
-    with suppress(RunError):
-        return int(scope.frame(PATIENT_SLIDES)["excluded_reason"].isna().sum()), per_slide
-    if scope.cohort.from_tcga or not scope.cohort.slides:
-        return _USUAL_TCGA_SLIDES, per_slide
-    return len(find_slides(scope.study.existing(scope.cohort.slides, "slides", folder=True))), per_slide
+    cohort, most = scope.cohort, scope.settings.tiles.max_per_slide or np.inf
+    if cohort.from_tcga or not cohort.slides:
+        with suppress(RunError):
+            return int(scope.frame(PATIENT_SLIDES)["excluded_reason"].isna().sum()), min(
+                most, _USUAL_TILES_PER_SLIDE
+            )
+        return _USUAL_TCGA_SLIDES, min(most, _USUAL_TILES_PER_SLIDE)
+    files = find_slides(scope.study.existing(cohort.slides, "slides", folder=True))
+    sampled = files[:: max(len(files) // _SLIDES_LOOKED_AT, 1)]
+    return len(files), float(np.mean([min(most, _room_for_tiles(scope, file)) for file in sampled] or 0))
+
+
+def _room_for_tiles(scope: Scope, slide: Path) -> float:
+    from sitesig.slides.reading.opening import open_slide
+    from sitesig.slides.resolution import choose_resolution
+
+    with suppress(InputError, OSError), closing(open_slide(slide)) as source:
+        side = scope.settings.tiles.um / choose_resolution(source.description, None, scope.cohort.mpp).mpp
+        return source.levels[0].width * source.levels[0].height / side**2
+    return _USUAL_TILES_PER_SLIDE
 
 
 def _measure(scope: Scope) -> tuple[float, str]:

@@ -53,3 +53,15 @@ def history(study):
 
 def finished_runs(instance, tags):
     return [run for run in instance.get_runs(dg.RunsFilter(tags=tags)) if run.is_finished]
+
+
+def open_quietly(page, address):
+    """Load a page that must ask for nothing else, and log nothing."""
+    requests, complaints = [], []
+    page.on("request", lambda request: requests.append(request.url))
+    page.on("console", lambda message: complaints.append(message.text))
+    page.on("pageerror", lambda error: complaints.append(error.message))
+    page.goto(address)
+    assert [url for url in requests if not url.startswith("data:")] == [address]
+    assert complaints == []
+    return page

@@ -6,17 +6,20 @@ import dagster as dg
 
 from sitesig.pipeline.graph import select_assets
 from sitesig.study.file import load_study
-from tests.platform.serving import history, serving, wait_until
-from tests.studies import command, command_line, edit_table, sql
+from tests.clinical.mock_services import MockServices
+from tests.clinical.records import generated_records
+from tests.platform.serving import history, open_quietly, serving, wait_until
+from tests.studies import command, command_line, edit_study, edit_table, sql, write_tcga_study
 
 TIMEOUT_MS = 120_000
+HOSTILE = "<script>alert(1)</script> a'b"
 
 
 def test_the_ui_lists_the_command_lines_runs_and_materialises_everything(study, page):
     page.set_default_timeout(TIMEOUT_MS)
     # In a process of its own, since Playwright's event loop would disturb Dagster's.
     assert command("run", study, "--select", "clinical_sources").returncode == 0
-    edit_table(study, lambda table: table[1:])
+    edit_table(study, lambda table: table[1:].replace({"Site A": HOSTILE}))
     with history(study) as instance, serving(command_line("ui", study)) as address:
         page.goto(f"{address}/runs")
         page.get_by_text(instance.get_runs()[0].run_id[:8]).first.wait_for()
@@ -36,6 +39,17 @@ def test_the_ui_lists_the_command_lines_runs_and_materialises_everything(study, 
             return runs if last or any(run.is_failure for run in runs) else None
 
         launched = wait_until(ended)
+
+        page.goto(f"{address}/assets/fold_assignments?view=checks")
+        page.get_by_text("No patient may be in two folds").wait_for()
+        page.get_by_text("Passed", exact=True).wait_for()
+        page.goto(f"{address}/assets/patients")
+        page.get_by_text(HOSTILE).first.wait_for()
+
+        page.goto(f"{address}/assets/bias_report")
+        with page.expect_popup() as opened:
+            page.get_by_role("link", name="/report").click()
+        assert open_quietly(opened.value, opened.value.url).get_by_text("35 patients come from").count() == 1
     assert all(run.is_success for run in launched)
     assert len({key for run in launched for key in run.asset_selection}) == len(
         select_assets(load_study(study), [])
@@ -51,3 +65,27 @@ def test_the_checkouts_workspace_loads(finished_study, page):
         description = page.get_by_text("how much accuracy survives at unseen sites").first
         description.wait_for(timeout=TIMEOUT_MS)
         assert description.is_visible()
+
+
+def test_the_schedule_is_switched_on_in_the_ui_but_not_by_a_reviewer(tmp_path, page):
+    page.set_default_timeout(TIMEOUT_MS)
+    with MockServices(generated_records()) as mock:
+        study = write_tcga_study(tmp_path / "study", mock, outcomes=["age"])
+        edit_study(study, refresh={"schedule": "0 3 1 1 *"})
+        switch = page.locator("input[type=checkbox]").last
+
+        with serving(command_line("ui", study, "--read-only")) as address:
+            page.goto(f"{address}/locations/sitesig/schedules/gdc_release")
+            page.get_by_text("Asks the GDC for its release").first.wait_for()
+            assert switch.is_disabled()
+            page.goto(f"{address}/assets/bias_report")
+            assert page.get_by_role("button", name="Materialize").first.is_disabled()
+            assert page.request.get(f"{address}/report").status == 404
+            assert page.request.get(address, headers={"Host": "elsewhere.test"}).status == 400
+
+        with history(study) as instance, serving(command_line("ui", study)) as address:
+            page.goto(f"{address}/locations/sitesig/schedules/gdc_release")
+            page.get_by_text("Asks the GDC for its release").first.wait_for()
+            switch.locator("..").click()
+            [state] = wait_until(lambda: [one for one in instance.all_instigator_state() if one.is_running])
+    assert state.instigator_name == "gdc_release"

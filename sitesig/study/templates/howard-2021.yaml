@@ -1,9 +1,11 @@
 # The six TCGA cohorts of Howard et al., Nature Communications 12, 4423 (2021), with its outcomes and
 # settings. It reads about 3,800 whole slides; add `patients_per_site: 5` to a cohort for a first look.
 #
-# It departs from the paper in three ways. Heads are fitted on a frozen encoder, where the paper
-# fine-tuned Xception. All detected tissue is used, since the paper's tumour outlines are not in the GDC.
-# ALK fusion is left out, since the column behind it appears to say whether a test was done.
+# As written it fine-tunes about 2,400 networks, which wants GPUs: see `sitesig run --dry-run`. Without
+# `model:`, it fits heads on a frozen encoder, which a CPU can do.
+#
+# It departs from the paper in two ways. All detected tissue is used, since the paper's tumour outlines
+# are not in the GDC. ALK fusion is left out, since its column appears to say whether a test was done.
 #
 # `published` holds the AUROCs that the paper's text prints, which the report shows beside ours.
 
@@ -14,6 +16,7 @@ cohorts:
     downloads: discard
     outcomes: [age, ancestry, stage, histology, er_status, pr_status, her2_status, pam50, immune_subtype,
                pfs_3y, brca_mutation, TP53_driver, MAP3K1_driver]
+    simulation: {outcome: er_status, positive: negative}
     published:
       ancestry: {standard: 0.798, preserved: 0.507}
   COADREAD:
@@ -58,6 +61,8 @@ cohorts:
 
 tiles: {px: 299, um: 302, max_per_slide: null}
 conditions: [none, macenko, reinhard, grayscale, grayscale_equalized, hsv_light, hsv_heavy]
+model: {training: finetune, encoder: xception, finetune: {learning_rate: 0.000001}}
+mosaics: [none, macenko]
 folds: 3
 min_site_size: 20
 count: slides
