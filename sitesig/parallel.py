@@ -2,7 +2,7 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
@@ -49,3 +49,14 @@ def stream_map(
     finally:
         stop()
         pool.shutdown(cancel_futures=True)
+
+
+def map_linear_algebra(function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+    """Many small problems go one to a core; a few share the cores within each product."""
+    if len(items) < 2 * core_count():
+        yield from map(function, items)
+        return
+    from threadpoolctl import threadpool_limits
+
+    with threadpool_limits(1):
+        yield from stream_map(function, items)

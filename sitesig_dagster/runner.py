@@ -1,7 +1,6 @@
 """Running a study through Dagster from Python: a run per cohort, then one for what spans them."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
 from typing import Any
 from uuid import uuid4
 
@@ -10,7 +9,7 @@ import dagster as dg
 from sitesig.errors import RunError
 from sitesig.pipeline.graph import assets_of, select_assets, select_cohorts, steps_of
 from sitesig.study.file import Study
-from sitesig_dagster.assets.metadata import COMPUTED, REUSED
+from sitesig_dagster.assets.metadata import COMPUTED, POSTPONED, REUSED
 from sitesig_dagster.cluster.services import CPU_QUEUE, GPU_QUEUE, require_services, unserved
 from sitesig_dagster.definitions import (
     COHORT_JOB,
@@ -20,18 +19,10 @@ from sitesig_dagster.definitions import (
 )
 from sitesig_dagster.following import following
 from sitesig_dagster.instance import dagster_home, empty_folder
+from sitesig_dagster.outcome import RunOutcome
 from sitesig_dagster.resources.study import EXIT_CODE
 
 _QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
-
-
-@dataclass
-class RunOutcome:
-    computed: int = 0
-    reused: int = 0
-    materialised: set[str] = field(default_factory=set)
-    warnings: list[str] = field(default_factory=list)
-    failures: dict[str, int] = field(default_factory=dict)  # message -> exit code
 
 
 def run_study(study: Study, *, assets: Sequence[str] = (), cohorts: Sequence[str] = ()) -> RunOutcome:
@@ -88,7 +79,8 @@ def _tally(
     prefix = f"{cohort}: " if cohort else ""
     for event in result.get_asset_materialization_events():
         made = event.step_materialization_data.materialization
-        outcome.materialised.add(made.asset_key.to_user_string())
+        outcome.materialised.append(made.asset_key.to_user_string())
+        outcome.postponed += POSTPONED in made.metadata
         if COMPUTED in made.metadata:
             outcome.computed += int(str(made.metadata[COMPUTED].value))
             outcome.reused += int(str(made.metadata[REUSED].value))

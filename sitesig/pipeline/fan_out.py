@@ -77,6 +77,7 @@ class FanOut:
 
     def finish(self, scope: Scope, attempts: Attempts) -> Record:
         scope.pieces |= {name: True for name, failure in attempts.items() if failure is None}
+        scope.postponed = sum(failure is not None for failure in attempts.values())
         finished = [
             Finished(task, scope.done(task.work), attempts.get(task.work.name)) for task in self.plan(scope)
         ]

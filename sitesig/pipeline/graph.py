@@ -45,10 +45,12 @@ _CLINICAL = (
     Step(
         {"clinical_sources": "The cohort's tables and snapshots of TCGA's services, and its list of slides."},
         sources.observe_sources,
+        reads_sources=True,
     ),
     Step(
         {"user_features": "The user's own features, and which of their columns were taken for features."},
         user_features.read_user_features,
+        reads_sources=True,
     ),
     Step(
         {"patients": "Patients with their sites, slides and labels, and the reason for each one left out."},
@@ -71,6 +73,7 @@ _IMAGES = (
         {"slide_manifest": "Each slide and outline, identified by its content."},
         slide_manifest.identify_slides,
         after=["patients"],
+        reads_sources=True,
     ),
     Step(
         {
@@ -84,6 +87,7 @@ _IMAGES = (
     Step(
         {"stain_normalizers": "The target of each stain condition, which no slide of the cohort influences."},
         stains.fit_normalizers,
+        reads_sources=True,
     ),
     Step(
         {"image_statistics": "First-order and Haralick statistics of each slide, under each normalisation."},

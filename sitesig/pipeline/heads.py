@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from sitesig.lake.fingerprint import Work
 from sitesig.models.heads import fit_head
+from sitesig.parallel import map_linear_algebra
 from sitesig.pipeline.datasets import Datasets
 from sitesig.pipeline.fan_out import Task
 from sitesig.pipeline.scope import Scope
@@ -25,7 +26,8 @@ def plan(scope: Scope) -> list[Task]:
 
 def compute(scope: Scope, tasks: Sequence[Task]) -> Iterator[None]:
     datasets = Datasets(scope)
-    for task in tasks:
+
+    def fit(task: Task) -> None:
         data, heads = datasets.for_task(task), []
         with scope.lake.writing(task.work) as draft:
             for scheme, fold, held_out in data.splits():
@@ -36,4 +38,5 @@ def compute(scope: Scope, tasks: Sequence[Task]) -> Iterator[None]:
                 patients = sorted(set(training["patient"]))
                 heads.append({"scheme": scheme, "fold": fold, "file": name, "trained_on": patients})
             draft.facts = {"heads": heads}
-        yield None
+
+    return map_linear_algebra(fit, tasks)

@@ -10,6 +10,7 @@ from sitesig.lake.schema import Table
 from sitesig.lake.tables.clinical import FOLD_ASSIGNMENTS
 from sitesig.lake.tables.models import SLIDE_EMBEDDINGS
 from sitesig.lake.tables.results import MITIGATIONS
+from sitesig.parallel import map_linear_algebra
 from sitesig.pipeline.datasets import Datasets
 from sitesig.pipeline.fan_out import FanOut, Finished, Task
 from sitesig.pipeline.scope import Scope
@@ -41,12 +42,14 @@ def _compute(scope: Scope, tasks: Sequence[Task]) -> Iterator[None]:
     from sitesig.bias.mitigations import assess_mitigation
 
     datasets = Datasets(scope)
-    for task in tasks:
+
+    def assess(task: Task) -> None:
         data = datasets.for_task(task)
         with scope.lake.writing(task.work) as draft:
             if data.fills_every_fold:
                 draft.facts = assess_mitigation(data.units, data.features, **task.work.settings)
-        yield None
+
+    return map_linear_algebra(assess, tasks)
 
 
 def _collect(scope: Scope, finished: list[Finished]) -> Record:

@@ -19,7 +19,7 @@ def preview_study(
         for step in steps_of(study):
             if step.name in chosen and step.per_cohort == (cohort is not None):
                 waiting = [asset for of, asset in outdated if asset in step.after and cohort in (of, None)]
-                reason = f"it follows {waiting[0]}" if waiting else _own_reason(study, cohort, step)
+                reason = f"it follows {waiting[0]}" if waiting else own_reason(study, cohort, step)
                 if reason:
                     outdated |= {(cohort, asset): reason for asset in step.assets}
     return [
@@ -27,7 +27,7 @@ def preview_study(
     ]
 
 
-def _own_reason(study: Study, cohort: str | None, step: Step) -> str | None:
+def own_reason(study: Study, cohort: str | None, step: Step) -> str | None:
     scope = Scope(study, cohort, dry=True)
     known = scope.why_outdated(cohort, step.name)
     try:

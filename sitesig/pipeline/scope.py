@@ -46,6 +46,7 @@ class Scope:
         self.cohort_name = cohort_name
         self.lake = study.open_lake(run)
         self.pieces: dict[str, bool] = {}  # record name -> whether this step computed it
+        self.postponed = 0  # tasks that failed for a cause that may pass
         self._settings_read: dict[str, Any] = {}
         self._upstream: dict[tuple[str | None, str], Manifest] = {}
         self._checked: dict[tuple[str | None, str], tuple[Manifest | None, str | None]] = {}

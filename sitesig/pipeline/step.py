@@ -16,6 +16,7 @@ class Step:
     after: Sequence[str] = ()
     per_cohort: bool = True
     gpu: bool = False  # whether its batches go to a GPU worker
+    reads_sources: bool = False  # whether it looks at anything outside the lake, to see what has changed
     wanted: Callable[[StudySettings], bool] = lambda settings: True
 
     @property

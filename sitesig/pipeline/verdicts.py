@@ -14,6 +14,7 @@ from sitesig.lake.schema import Table
 from sitesig.lake.tables.clinical import FOLD_QUALITY
 from sitesig.lake.tables.models import PREDICTIONS
 from sitesig.lake.tables.results import OUTCOME_BIAS, PAPER_TESTS
+from sitesig.parallel import map_linear_algebra
 from sitesig.pipeline.datasets import Dataset, Datasets
 from sitesig.pipeline.fan_out import FanOut, Finished, Task
 from sitesig.pipeline.fine_tunes import fine_tunes
@@ -43,12 +44,14 @@ def _plan(scope: Scope) -> list[Task]:
 def _compute(scope: Scope, tasks: Sequence[Task]) -> Iterator[None]:
     datasets = Datasets(scope)
     predictions = {(outcome, condition): rows for outcome, condition, rows in outcome_predictions(scope)}
-    for task in tasks:
+
+    def judge(task: Task) -> None:
         scored = widen(predictions[task.arguments["outcome"], task.arguments["condition"]])
         data = datasets.for_task(task) if "embeddings" in task.work.inputs else None
         with scope.lake.writing(task.work) as draft:
             draft.facts = asdict(weigh(scored, data, **task.work.settings))
-        yield None
+
+    return map_linear_algebra(judge, tasks)
 
 
 def weigh(scored: Scored, data: Dataset | None, *, seed: int, refit: bool) -> OutcomeEvidence:

@@ -17,7 +17,7 @@ from sitesig.pipeline.scope import Scope
 from sitesig.pipeline.step import Step
 from sitesig_dagster.assets.column_lineage import column_lineage
 
-ACTION, COMPUTED, REUSED = "action", "computed", "reused"
+ACTION, COMPUTED, REUSED, POSTPONED = "action", "computed", "reused", "to try again"
 REPORT_ROUTE = "/report"
 _VERDICT_COLUMNS = ["cohort", "outcome", "verdict", "auroc_standard", "auroc_preserved", "auroc_within_site"]
 _PREVIEW_ROWS = 8
@@ -40,7 +40,9 @@ def _schemas(asset: str) -> dict[str, Any]:
 
 def piece_counts(scope: Scope) -> dict[str, int]:
     computed = sum(scope.pieces.values())
-    return {COMPUTED: computed, REUSED: len(scope.pieces) - computed}
+    return {COMPUTED: computed, REUSED: len(scope.pieces) - computed} | (
+        {POSTPONED: scope.postponed} if scope.postponed else {}
+    )
 
 
 def result_metadata(scope: Scope, manifest: Manifest) -> dict[str, Any]:

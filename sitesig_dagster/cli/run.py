@@ -35,10 +35,10 @@ def run_and_print(study: "Study", assets: Sequence[str], cohorts: Sequence[str],
     from sitesig.pipeline.headlines import site_findings, warnings_of
     from sitesig.pipeline.report import current_report
     from sitesig_dagster.cli.output import print_json, progress_bars, say
-    from sitesig_dagster.runner import run_study
+    from sitesig_dagster.outcome import run_if_needed
 
     with progress_bars():
-        outcome = run_study(study, assets=assets, cohorts=cohorts)
+        outcome = run_if_needed(study, assets=assets, cohorts=cohorts)
     report: Path | None = None
     verdicts: list[dict[str, Any]] = []
     if "bias_report" in outcome.materialised:
