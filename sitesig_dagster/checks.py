@@ -10,7 +10,7 @@ from sitesig_dagster.resources.study import StudyResource
 
 def build_check(check: Check, cohorts: dg.PartitionsDefinition) -> dg.AssetChecksDefinition:
     def evaluate(context: dg.AssetCheckExecutionContext, study: StudyResource) -> dg.AssetCheckResult:
-        with study.scope(context.partition_key, context.run.run_id) as scope:
+        with study.scope(context.partition_key if check.per_cohort else None, context.run.run_id) as scope:
             offenders = check.find_offenders(scope)
         return dg.AssetCheckResult(
             passed=not offenders,
@@ -25,5 +25,5 @@ def build_check(check: Check, cohorts: dg.PartitionsDefinition) -> dg.AssetCheck
             name=check.name,
             description=check.description,
             blocking=check.effect == "block",
-            partitions_def=cohorts,
+            partitions_def=cohorts if check.per_cohort else None,
         )(evaluate)

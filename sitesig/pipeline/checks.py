@@ -9,6 +9,7 @@ import pandas as pd
 from sitesig.errors import RunError
 from sitesig.lake.tables.clinical import FOLD_ASSIGNMENTS, PATIENTS
 from sitesig.lake.tables.slides import SITE_YIELD, SLIDE_MANIFEST, SLIDES, TILE_FILES
+from sitesig.pipeline.detection.structure import sites_with_changed_structure, slides_with_changed_structure
 from sitesig.pipeline.downloads import NOT_DOWNLOADED
 from sitesig.pipeline.scope import Scope
 
@@ -23,6 +24,7 @@ class Check:
     find_offenders: Callable[[Scope], list[str]]
     # What a failure does: hold back all that follows, fail the run once it has finished, or only warn.
     effect: Literal["block", "fail", "warn"] = "block"
+    per_cohort: bool = True
 
     def describe(self, offenders: list[str]) -> str:
         named = "; ".join(offenders[:_MOST_OFFENDERS_NAMED])
@@ -98,7 +100,28 @@ SLIDES_DELIVERED = Check(
     _slides_not_delivered,
     effect="fail",
 )
+_STRUCTURE_CHANGED = (
+    "A normaliser may change colour and sharpness, but this one erased or invented structure, so do not "
+    "trust its results. For a CycleGAN, raise `cyclegan.cycle_weight` or `cyclegan.slides`."
+)
+SLIDES_KEEP_STRUCTURE = Check(
+    "slides_keep_structure",
+    "final_maps",
+    _STRUCTURE_CHANGED,
+    slides_with_changed_structure,
+    effect="fail",
+    per_cohort=False,
+)
+SITES_KEEP_STRUCTURE = Check(
+    "sites_keep_structure",
+    "site_normalizers",
+    _STRUCTURE_CHANGED,
+    sites_with_changed_structure,
+    effect="fail",
+)
 CHECKS = (
+    SLIDES_KEEP_STRUCTURE,
+    SITES_KEEP_STRUCTURE,
     PATIENT_IN_ONE_FOLD,
     SITE_IN_ONE_FOLD,
     SLIDES_ACCOUNTED_FOR,

@@ -27,7 +27,7 @@ from sitesig.pipeline import (
     verdicts,
     visits,
 )
-from sitesig.pipeline.detection.steps import DETECTION_STEPS
+from sitesig.pipeline.detection.steps import DETECTION_STEPS, SITE_CYCLEGANS
 from sitesig.pipeline.step import Step
 from sitesig.settings import suggest
 from sitesig.study.file import Study
@@ -101,10 +101,11 @@ _IMAGES = (
     ),
 )
 _MODELS = (
+    SITE_CYCLEGANS,
     Step(
         {"tile_embeddings": "Every tile through the pinned encoder, once under each condition."},
         embeddings.EMBED_TILES,
-        after=["tile_store", "stain_normalizers"],
+        after=["tile_store", "stain_normalizers", "site_normalizers"],
         gpu=True,
     ),
     *_on_a_gpu_if_fine_tuning(

@@ -9,6 +9,7 @@ from sitesig.lake.schema import Table
 from sitesig.lake.tables.clinical import CLINICAL_HETEROGENEITY, SITES
 from sitesig.lake.tables.results import SITE_PREDICTION
 from sitesig.lake.tables.slides import SLIDES
+from sitesig.pipeline.detection.headlines import detection_findings
 from sitesig.pipeline.patients import PATIENT_LEFT_OUT
 from sitesig.pipeline.scope import Scope
 from sitesig.report.wording import decimal, some
@@ -32,7 +33,11 @@ def warnings_of(study: Study) -> Iterator[str]:
         for reason, names in sorted(files.items(), key=lambda item: -len(item[1]))[:_MOST_REASONS]:
             yield f"{cohort}: left out {some(names)}: {reason}"
     for cohort, sites in _current(study, SITES):
-        if sites["large"].sum() < 2:
+        # A centre of the detection experiments is one site by design.
+        is_centre = (
+            study.settings.detection and cohort in study.settings.detection.role_of and len(sites) == 1
+        )
+        if sites["large"].sum() < 2 and not is_centre:
             yield f"{cohort}: fewer than two sites reach `min_site_size`, so sites are not compared."
 
 
@@ -44,3 +49,4 @@ def site_findings(study: Study) -> Iterator[str]:
         for row in prediction.head(1).itertuples():
             interval = f"{decimal(row.ci_low)} to {decimal(row.ci_high)}"
             yield f"{cohort}: the site itself is predicted with AUROC {decimal(row.auroc)} ({interval})."
+    yield from detection_findings(study)

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,18 +13,22 @@ from sitesig.errors import InputError
 from sitesig.lake.fingerprint import Work
 from sitesig.lake.records import Record, StoredFile
 from sitesig.lake.schema import Table
-from sitesig.lake.tables.slides import IMAGE_STATISTICS, SLIDE_OVERVIEWS, STAIN_NORMALIZERS
+from sitesig.lake.tables.detection import SITE_NORMALIZERS
+from sitesig.lake.tables.slides import IMAGE_STATISTICS, SLIDE_OVERVIEWS, STAIN_NORMALIZERS, TILE_FILES
+from sitesig.models.settings import Precision
 from sitesig.parallel import stream_map
 from sitesig.pipeline.checks import SLIDES_ACCOUNTED_FOR
+from sitesig.pipeline.detection.normalizers import open_normalizer
 from sitesig.pipeline.fan_out import FanOut, Finished, Task
 from sitesig.pipeline.scope import Scope
-from sitesig.stain.names import AUGMENTATIONS, CODE_VERSION
+from sitesig.stain.names import AUGMENTATIONS, CODE_VERSION, CYCLEGAN
 
 if TYPE_CHECKING:
     from sitesig.stain.conditions import Condition
 
 _PIXELS_PER_SECOND = 30e6
 _TILES_FOR_SLIDE_ESTIMATE = 16
+_CYCLEGANS_KEPT_OPEN = 4
 
 
 def fit_normalizers(scope: Scope) -> Record:
@@ -49,7 +54,7 @@ def _fit(names: Sequence[str], target: Path | None) -> list[str]:
 
     try:
         image = np.asarray(Image.open(target).convert("RGB")) if target else None
-        return [json.dumps(fit_condition(name, image)) for name in names]
+        return [json.dumps({} if name == CYCLEGAN else fit_condition(name, image)) for name in names]
     except (OSError, Image.DecompressionBombError, InputError) as error:
         if target is None:
             raise
@@ -68,18 +73,41 @@ def condition_settings(scope: Scope) -> list[dict[str, Any]]:
 
 def conditions_by_site(scope: Scope, sites: Iterable[str]) -> dict[str, list[dict[str, Any]]]:
     """`condition_settings` as they apply to each site's slides."""
-    return dict.fromkeys(sites, condition_settings(scope))
+    shared = condition_settings(scope)
+    if all(one["condition"] != CYCLEGAN for one in shared):
+        return dict.fromkeys(sites, shared)
+    precision = scope.settings.model.precision
+    own = {
+        row.site: {"record": row.record, "sha256": row.sha256, "precision": precision}
+        for row in scope.frame(SITE_NORMALIZERS).itertuples()
+    }
+    return {
+        site: [one | {"target": own.get(site, {})} if one["condition"] == CYCLEGAN else one for one in shared]
+        for site in sites
+    }
 
 
 def slide_condition(scope: Scope, settings: Mapping[str, Any], tile_file: Path) -> "Condition":
     """A condition, ready for one slide's tiles."""
+    if settings["condition"] == CYCLEGAN and settings["target"]:
+        return _site_cyclegan(scope, **settings["target"])
     return condition_of(settings).for_slide(slide_sample(tile_file))
+
+
+@lru_cache(maxsize=_CYCLEGANS_KEPT_OPEN)
+def _site_cyclegan(scope: Scope, record: str, sha256: str, precision: Precision | None) -> "Condition":
+    return open_normalizer(scope, record, precision)
 
 
 def condition_of(settings: Mapping[str, Any]) -> "Condition":
     from sitesig.stain.conditions import load_condition
 
-    return load_condition(settings["condition"], settings["target"])
+    if settings["condition"] == CYCLEGAN and settings["target"]:
+        raise ValueError("a site's CycleGAN is in the lake, so only slide_condition can open it")
+    # The site that the CycleGANs aim at stays as it is.
+    return load_condition(
+        "none" if settings["condition"] == CYCLEGAN else settings["condition"], settings["target"]
+    )
 
 
 def slide_sample(tile_file: Path) -> np.ndarray:
@@ -91,18 +119,21 @@ def slide_sample(tile_file: Path) -> np.ndarray:
 
 def example_tiles(scope: Scope, tile_file: StoredFile) -> dict[str, np.ndarray]:
     """One of a slide's tiles under each condition."""
-    sample = slide_sample(scope.path(tile_file))
+    path, slides = scope.path(tile_file), scope.frame(TILE_FILES)
+    sample, site = slide_sample(path), slides.loc[slides["file"] == tile_file.path, "site"].iloc[0]
     tile, seed = sample[None, len(sample) // 2], int(tile_file.sha256[:16], 16)
     return {
-        settings["condition"]: condition_of(settings).for_slide(sample).apply(tile, seed=seed).tiles[0]
-        for settings in condition_settings(scope)
+        settings["condition"]: slide_condition(scope, settings, path).apply(tile, seed=seed).tiles[0]
+        for settings in conditions_by_site(scope, [site])[site]
     }
 
 
 def _plan(scope: Scope) -> list[Task]:
     SLIDES_ACCOUNTED_FOR.enforce(scope)
-    # An augmentation varies tiles at random; it is not applied to a whole slide.
-    conditions = [one for one in condition_settings(scope) if one["condition"] not in AUGMENTATIONS]
+    # Augmentations vary tiles at random, and a CycleGAN knows only their scale; neither suits an overview.
+    conditions = [
+        one for one in condition_settings(scope) if one["condition"] not in (*AUGMENTATIONS, CYCLEGAN)
+    ]
     return [
         Task(
             Work("measure_slide", 1, {"overview": slide.sha256}, condition),

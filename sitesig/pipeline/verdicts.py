@@ -20,11 +20,13 @@ from sitesig.pipeline.fan_out import FanOut, Finished, Task
 from sitesig.pipeline.fine_tunes import fine_tunes
 from sitesig.pipeline.scope import Scope
 from sitesig.pipeline.scored import Scored, outcome_predictions, widen
+from sitesig.stain.names import CYCLEGAN
 
 _PATIENTS_PER_SECOND = 300
 _TOO_FEW = (
     "Too few of its patients have usable slides for two classes in every fold. Mend or remove those left out."
 )
+_SAW_TEST_SITES = " This normaliser saw slides of the test sites, without their labels."
 
 
 def _plan(scope: Scope) -> list[Task]:
@@ -97,6 +99,8 @@ def _collect(scope: Scope, finished: list[Finished]) -> Record:
             for name, figures, verdict in zip(outcomes, evidence, decide_verdicts(evidence), strict=True):
                 rows.append({"outcome": name, "condition": condition, **asdict(figures), **asdict(verdict)})
         table = pd.DataFrame(rows, columns=OUTCOME_BIAS.column_names)
+        if CYCLEGAN in conditions and rows:
+            table.loc[table["condition"] == CYCLEGAN, "reason"] += _SAW_TEST_SITES
         for test in PAPER_TESTS if rows else ():
             table[f"q_paper_{test}"] = table.groupby("outcome")[f"p_paper_{test}"].transform(
                 benjamini_hochberg

@@ -8,11 +8,11 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from sitesig.clinical.settings import Columns, Outcome, Scores
 from sitesig.clinical.tcga.settings import Project, Services
-from sitesig.detection.settings import DetectionSettings
+from sitesig.detection.settings import CycleGanSettings, DetectionSettings
 from sitesig.models.settings import CORRECTIONS, Correction, EncoderSettings, ModelSettings
 from sitesig.settings import Settings, suggest
 from sitesig.slides.settings import RegionFilter, TileSettings
-from sitesig.stain.names import CONDITIONS, PAPER_CONDITIONS
+from sitesig.stain.names import PAPER_CONDITIONS, STUDY_CONDITIONS
 
 SITE = "site"  # predicted in every study, under this outcome name
 GIVEN_SCORES = "scores"  # the condition of a cohort that brings its own
@@ -30,8 +30,8 @@ def _as_named(given: Any) -> Any:
 
 
 def _known_condition(name: str) -> str:
-    if name.lower() not in CONDITIONS:
-        raise ValueError(f"unknown condition '{name}'. {suggest(name, CONDITIONS)}")
+    if name.lower() not in STUDY_CONDITIONS:
+        raise ValueError(f"unknown condition '{name}'. {suggest(name, STUDY_CONDITIONS)}")
     return name.lower()
 
 
@@ -162,6 +162,7 @@ class StudySettings(Settings):
     min_site_size: int = Field(20, ge=1)
     count: Literal["patients", "slides"] = "patients"  # what the comparisons between sites count
     detection: DetectionSettings | None = None
+    cyclegan: CycleGanSettings = CycleGanSettings()
     services: Services = Services()
     offline: bool = False  # use the snapshots in the lake without asking for newer releases
     refresh: Refresh = Refresh()
