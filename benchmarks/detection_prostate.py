@@ -36,7 +36,7 @@ def main() -> None:
         trained = trainer.train(
             *(Patches(cancer[rows], images[rows].__getitem__) for rows in sets), [1], seed=seed
         )
-        scores = network.predict(images[held_out], batch_size=_TRAINING.batch, verbose=0)[:, 0, 0, 1]
+        scores = network.predict(images[held_out], batch_size=_TRAINING.batch, verbose=0)[:, 0, 0] @ [-1, 1]
         aurocs.append(roc_auc_score(cancer[held_out], scores))
         print(f"AUROC {aurocs[-1]:.3f}, from epoch {trained.best_epoch} of {trained.epochs}", flush=True)
     print(f"Mean over folds: {np.mean(aurocs):.3f}")

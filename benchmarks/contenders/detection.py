@@ -43,7 +43,10 @@ def keras(slide: str, width: float, levels: int, shard: Shard) -> Work:
     """OpenSlide, batches through a compiled Keras model, and tent weights. It finds no tissue or regions."""
     from openslide import OpenSlide
 
-    network, stride = _network(width, levels), int(_PX * (1 - _OVERLAP))
+    from sitesig.models.runtime import import_keras
+
+    network = import_keras().Sequential([_network(width, levels), import_keras().layers.Softmax()])
+    stride = int(_PX * (1 - _OVERLAP))
     tent = np.minimum(np.arange(_PX), np.arange(_PX)[::-1]) + 0.5
     weight = np.outer(tent, tent).astype(np.float32)
 

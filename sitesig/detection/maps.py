@@ -8,6 +8,7 @@ from typing import Any, Self
 import cv2
 import numpy as np
 import tifffile
+from scipy.special import softmax
 
 from sitesig.detection.scan import Scan
 from sitesig.detection.settings import CELL_PX
@@ -66,10 +67,14 @@ def map_slide(scan: Scan, detector: Detector, bands: Iterable[np.ndarray] | None
     def predict(window: np.ndarray, x: int, y: int) -> np.ndarray | None:
         if not scan.has_tissue(Box(x, y, px, px)):
             return None
-        likelihoods = detector.network.embed_batch(window[None])[0]
-        if not np.isfinite(likelihoods).all():
+        logits = detector.network.embed_batch(window[None])[0]
+        if not np.isfinite(logits).all():
             raise RunError("The network gives values that are not finite. Lower its learning rate.")
-        return cv2.resize(likelihoods, (cells, cells), interpolation=cv2.INTER_AREA)
+        # A softmax over a few adjacent values cannot use vector instructions; one over planes can.
+        planes = softmax(np.ascontiguousarray(logits.transpose(2, 0, 1)), axis=0)
+        return np.dstack(
+            [cv2.resize(plane, (cells, cells), interpolation=cv2.INTER_AREA) for plane in planes]
+        )
 
     shape = tuple(-(-side // CELL_PX) for side in scan.shape)
     likelihood, kind, top = np.empty(shape, np.uint8), np.empty(shape, np.uint8), 0

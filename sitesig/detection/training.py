@@ -6,10 +6,10 @@ from itertools import cycle, islice
 from typing import Any
 
 import numpy as np
+from scipy.special import softmax
 
 from sitesig.detection.augmentation import augment, class_strengths
 from sitesig.detection.maps import tumour_of
-from sitesig.detection.networks.building import HEAD
 from sitesig.detection.settings import TrainingSettings
 from sitesig.errors import RunError
 from sitesig.models.runtime import import_keras
@@ -90,7 +90,7 @@ def balanced_batches(
 
 
 def _compiled(network: Any, settings: TrainingSettings) -> Any:
-    """The same layers without the softmax, whose clipping would stop the gradient of a confident error."""
+    """The same layers in a model of their own, so that the network is saved without the loss."""
     keras = import_keras()
     if settings.optimizer == "sgd":
         optimizer = keras.optimizers.SGD(settings.learning_rate, momentum=_SGD_MOMENTUM)
@@ -104,7 +104,7 @@ def _compiled(network: Any, settings: TrainingSettings) -> Any:
         # The patch's one class is broadcast over its pixels.
         return -keras.ops.sum(target * keras.ops.log_softmax(logits), axis=-1)
 
-    trainer = keras.Model(network.input, network.get_layer(HEAD).output)
+    trainer = keras.Model(network.input, network.output)
     trainer.compile(
         optimizer, cross_entropy, run_eagerly=settings.epochs * settings.steps < _STEPS_WORTH_COMPILING
     )
@@ -118,8 +118,8 @@ def score_patches(
     for start in range(0, len(chosen), batch):
         part = chosen[start : start + batch]
         # A batch of another size would be compiled anew.
-        likelihoods = network.predict_on_batch(np.stack([patches.read(at) for at in np.resize(part, batch)]))
-        for pixels, label in zip(np.asarray(likelihoods), patches.labels[part], strict=False):
+        logits = network.predict_on_batch(np.stack([patches.read(at) for at in np.resize(part, batch)]))
+        for pixels, label in zip(softmax(logits, axis=-1), patches.labels[part], strict=False):
             loss = -np.log(np.maximum(pixels[..., label], 1e-7)).mean()
             right = (pixels.argmax(axis=-1) == label).mean()
             rows.append((loss, right, tumour_of(pixels, cancer)[1].mean(), label in cancer))

@@ -33,7 +33,7 @@ class ByColour:
     def embed_batch(self, tiles):
         self.calls += 1
         cancer = np.interp(tiles[..., 0], [PURPLE[0], MAUVE[0], PINK[0]], [0.95, 0.6, 0]).astype(np.float32)
-        return np.stack([(1 - cancer) / 4] * 4 + [cancer], axis=-1)
+        return np.log(np.stack([(1 - cancer) / 4] * 4 + [cancer], axis=-1) + 1e-9)
 
 
 class Adds:

@@ -74,7 +74,7 @@ def test_dice_and_jaccard_are_scikit_learns():
 
     class Network:
         def predict_on_batch(self, numbers):
-            return likelihoods[numbers]
+            return np.log(likelihoods[numbers])
 
     found = score_patches(Network(), Patches(labels, np.array), np.arange(7), [2], batch=3)
     truth, called = np.repeat(labels, 16), likelihoods.argmax(axis=-1).ravel()

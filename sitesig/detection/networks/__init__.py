@@ -1,1 +1,1 @@
-"""The paper's three networks, from uint8 patches (N, H, W, 3) to class likelihoods (N, h, w, C)."""
+"""The paper's three networks, from uint8 patches (N, H, W, 3) to class logits (N, h, w, C)."""

@@ -38,4 +38,4 @@ def build_network(
         features = layers.Dropout(0.2 * dropout)(efficientnet_b0(images, width=width, weights=weights))
     # A random head would send noise through pretrained layers.
     head = layers.Conv2D(classes, 1, kernel_initializer="zeros" if weights else "glorot_uniform", name=HEAD)
-    return keras.Model(patches, layers.Softmax()(head(features)), name=name)
+    return keras.Model(patches, head(features), name=name)
