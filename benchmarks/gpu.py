@@ -57,7 +57,7 @@ def _races(slides: list[SlideTiles], load: Callable[[], Any]) -> Iterator[tuple[
     tuner = FineTuner(load, _RECIPE, px=_PX, classes=2, precision="bfloat16", seed=0)
     tiles = TrainingTiles(slides, np.arange(len(slides)) % 2, _RECIPE.batch_size, seed=0)
     plain = build_classifier(load(), _PX, 2, _RECIPE.hidden, "float32")
-    plain.compile(import_keras().optimizers.Adam(_RECIPE.learning_rate), "sparse_categorical_crossentropy")
+    plain.compile(import_keras().optimizers.Adam(), "sparse_categorical_crossentropy")
     yield (
         "Fine-tuning",
         _seconds(lambda: tuner.fit(tiles.batches(0, 0, tiles.steps), tiles.steps)),

@@ -17,6 +17,8 @@ from sitesig.models.runtime import import_keras
 from sitesig.models.settings import FineTuneSettings, Precision
 from sitesig.models.training_tiles import TrainingTiles
 
+# Batch normalisation lets a network take long steps, which would wreck a pretrained transformer.
+_RATE_WITH_BATCH_NORM, _RATE_WITHOUT = 1e-3, 2e-5
 _STEPS_PER_POINT = 512
 _SECONDS_BETWEEN_CHECKPOINTS = 300
 
@@ -43,7 +45,11 @@ class FineTuner:
         self.network = build_classifier(load_encoder(), px, classes, settings.hidden, precision)
         self.network.trainable = True
         self._trainer = keras.Model(self.network.input, self.network.output)
-        optimizer = keras.optimizers.Adam(settings.learning_rate)
+        normalised = any(
+            isinstance(one, keras.layers.BatchNormalization) for one in self.network._flatten_layers()
+        )
+        self._rate = settings.learning_rate or (_RATE_WITH_BATCH_NORM if normalised else _RATE_WITHOUT)
+        optimizer = keras.optimizers.Adam(self._rate)
         self._trainer.compile(optimizer, "sparse_categorical_crossentropy", metrics=["accuracy"])
         optimizer.build(self._trainer.trainable_variables)
         self._variables = [*self.network.variables, *optimizer.variables]
@@ -70,7 +76,7 @@ class FineTuner:
 
     def fit(self, batches: Any, steps: int) -> dict[str, float]:
         history = self._trainer.fit(batches, steps_per_epoch=steps, shuffle=False, verbose=0).history
-        return {name: values[0] for name, values in history.items()}
+        return {"learning_rate": self._rate, **{name: values[0] for name, values in history.items()}}
 
     def _save(self, checkpoint: Path, curve: Curve) -> None:
         state = self._state()

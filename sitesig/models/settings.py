@@ -21,7 +21,7 @@ class EncoderSettings(Settings):
 
 class FineTuneSettings(Settings):
     epochs: int = Field(3, ge=1, le=1000)
-    learning_rate: float = Field(1e-4, gt=0, le=1)
+    learning_rate: float | None = Field(None, gt=0, le=1)  # unset: by the kind of network
     batch_size: int = Field(32, ge=2, le=4096)
     hidden: int = Field(500, ge=1, le=100_000)  # the width of the layer before the softmax
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import chain, groupby, islice
 from pathlib import Path
 
 import numpy as np
@@ -28,19 +28,20 @@ class SlideTiles:
 
 def embed_slides(encoder: Encoder, slides: Iterable[SlideTiles]) -> Iterator[tuple[np.ndarray, int]]:
     """For each slide, the network's output for every tile, and how many tiles fell back in normalising."""
-    size = encoder.batch_size
-
-    def embed(chunk: tuple[int, SlideTiles, int, list[bytes]]) -> tuple[int, np.ndarray, int]:
-        number, slide, start, images = chunk
-        applied = [slide.treat(tile, row) for row, tile in enumerate(decode_tiles(images), start)]
-        outputs = encoder.embed_batch(np.stack([one.tiles for one in applied]))
-        return number, outputs, sum(one.fallbacks for one in applied)
-
-    chunks = (
-        (number, slide, index * size, images)
+    stored = (
+        (number, slide, row, image)
         for number, slide in enumerate(slides)
-        for index, images in enumerate(read_images(slide.path, size))
+        for row, image in enumerate(read_images(slide.path))
     )
-    for _, group in groupby(stream_map(embed, chunks), key=lambda result: result[0]):
-        _, parts, fallbacks = zip(*group, strict=True)
-        yield np.concatenate(parts), sum(fallbacks)
+
+    def embed(batch: list[tuple[int, SlideTiles, int, bytes]]) -> list[tuple[int, np.ndarray, int]]:
+        numbers, owners, rows, images = zip(*batch, strict=True)
+        applied = list(map(SlideTiles.treat, owners, decode_tiles(images), rows))
+        outputs = encoder.embed_batch(np.stack([one.tiles for one in applied]))
+        return list(zip(numbers, outputs, (one.fallbacks for one in applied), strict=True))
+
+    # Batches run on from one slide into the next, so that small slides fill them too.
+    batches = iter(lambda: list(islice(stored, encoder.batch_size)), [])
+    for _, tiles in groupby(chain.from_iterable(stream_map(embed, batches)), key=lambda tile: tile[0]):
+        _, outputs, fallbacks = zip(*tiles, strict=True)
+        yield np.stack(outputs), sum(fallbacks)

@@ -47,7 +47,7 @@ def fine_tune_task(
         "encoder": {**pinned.settings["model"], "precision": pinned.facts["precision"]},
         "seed": scope.settings.seed,
     }
-    work = Work("fine_tune", 1, {**inputs, "weights": pinned.facts["weights"]}, settings)
+    work = Work("fine_tune", 2, {**inputs, "weights": pinned.facts["weights"]}, settings)
     return Task(work, {**arguments, **tiles}, recipe.epochs * tiles["trained"] * px**2 / _PIXELS_PER_SECOND)
 
 

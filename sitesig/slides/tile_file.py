@@ -48,17 +48,18 @@ def write_tiles(path: Path, tiles: Iterable[StoredTile], *, px: int, um: float) 
             group = list(islice(remaining, ROW_GROUP))
 
 
-def read_images(path: Path, batch_size: int) -> Iterator[list[bytes]]:
-    """The JPEGs in stored order, with one batch in memory at a time."""
+def read_images(path: Path) -> Iterator[bytes]:
+    """The JPEGs in stored order, with one row group in memory at a time."""
     with pq.ParquetFile(path) as file:
-        images = (image.as_py() for group in range(file.num_row_groups) for image in _images(file, group))
-        while batch := list(islice(images, batch_size)):
-            yield batch
+        for group in range(file.num_row_groups):
+            yield from _images(file, group).to_pylist()
 
 
 def read_tiles(path: Path, batch_size: int = 32) -> Iterator[np.ndarray]:
     """The tiles in stored order, as uint8 (n, px, px, 3)."""
-    return map(decode_tiles, read_images(path, batch_size))
+    images = read_images(path)
+    while batch := list(islice(images, batch_size)):
+        yield decode_tiles(batch)
 
 
 def pick_images(path: Path, rows: np.ndarray) -> list[bytes]:

@@ -91,6 +91,7 @@ TRAINING_CURVES = Table(
         FOLD,
         Column("epoch", INTEGER, "From 1"),
         Column("step", INTEGER, "Batches so far"),
+        Column("learning_rate", NUMBER, "Adam's, as given or as chosen"),
         Column("loss", NUMBER, "Mean cross-entropy since the previous row"),
         Column("accuracy", NUMBER, "The share of tiles that were right since the previous row"),
     ),
