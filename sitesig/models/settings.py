@@ -46,6 +46,6 @@ class ModelSettings(EncoderSettings):
 
     @model_validator(mode="after")
     def _has_no_idle_settings(self) -> Self:
-        if self.finetune != FineTuneSettings() and not self.fine_tunes:
+        if "finetune" in self.model_fields_set and not self.fine_tunes:
             raise ValueError("`finetune:` has no effect without `training: finetune`.")
         return self

@@ -37,6 +37,8 @@ def write_report(scope: Scope) -> Record:
         if key not in _DECIDE_NO_RESULT
     }
     study = without_paths(scope.study.settings.model_dump(mode="json", include=set(shown)))
+    if not scope.settings.model.fine_tunes:
+        del study["model"]["finetune"]
     cohorts = {name: _brief_cohort(scope, name) for name in complete}
     layout = layout_digest()
 

@@ -29,6 +29,7 @@ _BEYOND_REACH = {
     "map_activations": "the activation maps",
     "simulation": "the planted signature's scores, from which its figures were computed again",
     "clinical_baseline": "the clinical baseline's scores, from which its figures were computed again",
+    "fit_centre_cyclegan": "whether a centre's CycleGAN saw test slides; the report says if it did",
     "detection_results": "the detection networks' Dice, their likelihood maps, and rescan agreement",
 }
 

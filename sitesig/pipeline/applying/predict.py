@@ -24,6 +24,7 @@ from sitesig.report.heat_map import draw_heat_map
 from sitesig.settings import suggest
 from sitesig.slides.tile_file import read_tiles
 from sitesig.spreadsheet import csv_text
+from sitesig.stain.names import CYCLEGAN
 from sitesig.study.file import Study, load_study
 
 _MARK, _MAPS = ".sitesig-predict", "heat_maps"
@@ -58,6 +59,10 @@ def predict(
     condition = condition or scope.conditions[0]
     if condition not in scope.conditions:
         raise InputError(f"The study has no condition '{condition}'. {suggest(condition, scope.conditions)}")
+    if condition == CYCLEGAN:
+        raise InputError(
+            "A CycleGAN is fitted for one site, and these slides have none. Give another --condition."
+        )
     if on:
         external = Scope(loaded, _choose_cohort(loaded, on, None))
         stored, labels = cohort_slides(external), external.frame(LABELS)
