@@ -37,7 +37,7 @@ def _collect(scope: Scope, finished: list[Finished]) -> Record:
 
     records = [one.stored() for one in finished]
     return scope.derive(
-        "collect_models", 1, make, reads=[FOLD_ASSIGNMENTS, SLIDE_EMBEDDINGS], records=records
+        "collect_models", 2, make, reads=[FOLD_ASSIGNMENTS, SLIDE_EMBEDDINGS], records=records
     )
 
 
