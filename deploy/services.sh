@@ -20,7 +20,8 @@ as_owner=()
 [[ $EUID == 0 ]] && as_owner=(runuser -u postgres --) # PostgreSQL refuses to run as root
 
 if [[ $1 == stop ]]; then
-  [[ -f redis.pid ]] && kill "$(<redis.pid)"
+  setting() { sed -n "s/^$1 //p" redis.conf; }
+  REDISCLI_AUTH=$(<password) redis-cli -h "$(setting bind)" -p "$(setting port)" shutdown || true
   "${as_owner[@]}" pg_ctl --silent -D postgres/data -m fast stop
   exit
 fi

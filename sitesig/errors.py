@@ -21,7 +21,7 @@ _EXTRA_OF_MODULE = {
     **dict.fromkeys(("cvxpy", "pyscipopt"), "cvxpy"),
     **dict.fromkeys(("spams", "staintools"), "vahadane"),
     **dict.fromkeys(("cv2", "huggingface_hub", "imagecodecs", "keras", "keras_hub", "openslide"), "slides"),
-    **dict.fromkeys(("openvino", "shapely", "tensorflow", "tifffile", "umap"), "slides"),
+    **dict.fromkeys(("openvino", "shapely", "simplejpeg", "tensorflow", "tifffile", "umap"), "slides"),
     **dict.fromkeys(("celery", "dagster_celery", "dagster_postgres", "psycopg2", "redis"), "cluster"),
 }
 

@@ -8,7 +8,17 @@ from pydantic import BaseModel
 from sitesig.models.sources import HUB_PREFIX
 
 _PATH_KEYS = frozenset(
-    {"tables", "slides", "regions", "features", "manifest", "encoder", "stain_target", "lake"}
+    {
+        "tables",
+        "slides",
+        "regions",
+        "features",
+        "manifest",
+        "encoder",
+        "stain_target",
+        "classifier_weights",
+        "lake",
+    }
 )
 
 

@@ -44,5 +44,5 @@ def predict_site_from_table(scope: Scope) -> Record:
         CLINICAL_BASELINE.write(compare_site_predictions(scored), draft.file(CLINICAL_BASELINE.file_name))
         draft.facts = {"heads": models}
 
-    inputs = {table.name: scope.file(table).sha256 for table in (LABELS, FOLD_ASSIGNMENTS, PATIENTS)}
+    inputs = {table.file_name: scope.file(table).sha256 for table in (LABELS, FOLD_ASSIGNMENTS, PATIENTS)}
     return scope.once(Work(CLINICAL_BASELINE.name, 1, inputs, {"seed": seed}), make)

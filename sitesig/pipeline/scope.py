@@ -17,6 +17,13 @@ from sitesig.study.file import Study
 from sitesig.study.settings import GIVEN_SCORES, Cohort, StudySettings
 
 _COHORT_PREFIX = "cohort."
+# Steps also read properties, which the user knows by the keys that they follow from.
+_KEY_BEHIND = {
+    **dict.fromkeys(("outcome_names", "patient_columns", "labelled_columns"), "outcomes"),
+    "has_slides": "slides",
+    "from_tcga": "gdc",
+    "mosaic_conditions": "mosaics",
+}
 
 
 class NotComputed(Exception):
@@ -101,7 +108,7 @@ class Scope:
                 holder = holder.cohorts.get(manifest.cohort)
             name = key.removeprefix(_COHORT_PREFIX)
             if plain(getattr(holder, name, None)) != value:
-                return f"`{name}` has changed since {manifest.asset} was materialised"
+                return f"`{_KEY_BEHIND.get(name, name)}` has changed since {manifest.asset} was materialised"
         for cohort, asset, version in manifest.upstream:
             current, problem = self._check(cohort, asset)
             if problem or current is None:
@@ -178,7 +185,7 @@ class Scope:
         settings: Mapping[str, Any] | None = None,
     ) -> Record:
         """`once`, for tables that are made from upstream tables, other work's records and other inputs."""
-        digests = {table.name: self.file(table).sha256 for table in reads}
+        digests = {table.file_name: self.file(table).sha256 for table in reads}
         if pieces := [(record.name, record.content_digest) for record in records]:
             # Their order counts: it says which slide or condition each one is for.
             digests |= {**dict(pieces), "order": digest_value(pieces)}

@@ -35,10 +35,21 @@ RESULT_ASSETS = tuple(
         CLINICAL_HETEROGENEITY,
     )
 )
+# Asked first, so that the reason names the step at which a run stopped.
+_ON_THE_WAY = (
+    "clinical_sources",
+    "patients",
+    "fold_assignments",
+    "tile_store",
+    "tile_embeddings",
+    "model_checkpoints",
+)
 
 
 def why_incomplete(scope: Scope, cohort: str) -> str | None:
-    return next(filter(None, (scope.why_outdated(cohort, asset) for asset in RESULT_ASSETS)), None)
+    return next(
+        filter(None, (scope.why_outdated(cohort, asset) for asset in (*_ON_THE_WAY, *RESULT_ASSETS))), None
+    )
 
 
 def summarise(scope: Scope) -> Record:

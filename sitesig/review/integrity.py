@@ -16,8 +16,7 @@ from sitesig.parallel import stream_map
 from sitesig.pipeline import progress
 from sitesig.review import bundle
 
-_CHECKSUM_DIGITS = 64
-_TABLE_NAMED = {table.name: table for table in TABLES}
+_TABLE_NAMED = {table.file_name: table for table in TABLES}
 
 
 def breaks_in_chain(dossier: Dossier) -> Iterator[str]:
@@ -44,11 +43,10 @@ def _mislinks(dossier: Dossier, manifest: Manifest) -> Iterator[str]:
             yield f"its manifest and its record {own.name} disagree on {name}."
     for name, digest in own.inputs.items():
         table = _TABLE_NAMED.get(name)
-        # Other inputs share a table's name, but their digests are shorter than a checksum.
-        if not table or len(digest) != _CHECKSUM_DIGITS or not dossier.has(table, manifest.cohort):
+        if not table or not dossier.has(table, manifest.cohort):
             continue
         if dossier.manifest(manifest.cohort, table.asset).files[table.file_name].sha256 != digest:
-            yield f"it was made from another {name} than the report pins."
+            yield f"it was made from a {name} other than the one that the report pins."
 
 
 def damage_in_lake(lake: Lake, dossier: Dossier) -> Iterator[str]:
@@ -61,9 +59,10 @@ def damage_in_lake(lake: Lake, dossier: Dossier) -> Iterator[str]:
     files |= _result_files(dossier)
     yield from _damaged(lake, files)
     if dossier.versions.get((None, REPORT_ASSET)) == lake.current_version(None, REPORT_ASSET):
-        copies = {REPORT_FILE: dossier.manifest(None, REPORT_ASSET).files[REPORT_FILE].sha256}
-        if isinstance(note := read_json(lake.front / "catalog.json"), dict):
-            copies[CATALOG_FILE] = str(note.get("sha256"))
+        note = read_json(lake.front / "catalog.json")
+        copies = {CATALOG_FILE: note.get("sha256") if isinstance(note, dict) else None}
+        if dossier.brief.cohorts:  # a report without results does not replace the copy
+            copies[REPORT_FILE] = dossier.manifest(None, REPORT_ASSET).files[REPORT_FILE].sha256
         for name, digest in copies.items():
             if (lake.front / name).exists() and digest_file(lake.front / name) != digest:
                 yield f"{name}, at the top of the lake, does not match its checksum."

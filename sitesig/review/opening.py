@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from sitesig.errors import InputError
+from sitesig.lake.records import Record
 from sitesig.lake.store import Lake
 from sitesig.lineage.dossier import REPORT_ASSET, Dossier
 from sitesig.review.bundle import CHECKSUMS, INDEX, Bundle
@@ -19,13 +20,17 @@ def locate(given: str | Path) -> Lake | Bundle:
     return Lake(path) if (path / "format.json").exists() else load_study(path).open_lake()
 
 
-def report_versions(lake: Lake) -> dict[str, str]:
-    """Every report in the lake, oldest first: the version of its manifest, and its fingerprint."""
-    files = sorted(lake.root.glob("manifests/[!.]*.json"), key=lambda file: file.stat().st_mtime_ns)
-    manifests = {file.stem: lake.stored_manifest(file.stem) for file in files}
-    return {
-        version: one.fingerprint for version, one in manifests.items() if one and one.asset == REPORT_ASSET
+def reports_in(lake: Lake) -> dict[str, Record]:
+    """Every report's record by the version of its manifest, oldest first."""
+    manifests = {
+        file.stem: lake.stored_manifest(file.stem) for file in sorted(lake.root.glob("manifests/[!.]*.json"))
     }
+    records = {
+        version: record
+        for version, one in manifests.items()
+        if one and one.asset == REPORT_ASSET and (record := lake.record(f"{REPORT_ASSET}/{one.fingerprint}"))
+    }
+    return dict(sorted(records.items(), key=lambda item: item[1].created))
 
 
 def report_dossier(lake: Lake, report: str | None = None) -> Dossier:
@@ -33,7 +38,9 @@ def report_dossier(lake: Lake, report: str | None = None) -> Dossier:
     version = lake.current_version(None, REPORT_ASSET)
     if report:
         start = Path(report).name.partition(".")[0]
-        version = next((key for key, name in report_versions(lake).items() if name.startswith(start)), None)
+        version = next(
+            (key for key, one in reports_in(lake).items() if one.fingerprint.startswith(start)), None
+        )
     if version is None:
         raise InputError(
             f"The lake {lake.root} has no {f'report {report}' if report else 'report yet. Run the study'}."

@@ -21,6 +21,11 @@ _PUBLIC = re.compile(
 )
 _NAME_KEYS = frozenset({"patient", "slide", "trained_on", "tested_slides"})
 _TEXT_KEYS = frozenset({"excluded_reason", "warning", "warnings"})
+_SHORTEST_CLEAR_NAME = 4
+_BEFORE_A_NAME, _AFTER_A_NAME = (
+    r"(?:(?<=identical to )|(?<=[:;] )|(?<=['/]))",
+    r"(?=[,;']|\.(?!\d)| \(| of |$)",
+)
 _FILE_COLUMNS = ("source", "regions")
 
 
@@ -65,8 +70,15 @@ def assign(names: Iterable[str]) -> dict[str, str]:
 class Scrubber:
     def __init__(self, key: Mapping[str, str]) -> None:
         self._key = key
-        longest_first = "|".join(map(re.escape, sorted(filter(None, key), key=len, reverse=True)))
-        self._mention = re.compile(rf"(?<![^\W_])(?:{longest_first})(?![^\W_])" if key else "(?!)")
+        # A name such as 25 is a name only where a message quotes or lists one; elsewhere it is a figure.
+        plain = {name for name in key if len(name) < _SHORTEST_CLEAR_NAME or not re.search(r"[^\d.,]", name)}
+        anywhere, listed = (
+            "|".join(map(re.escape, sorted(filter(None, names), key=len, reverse=True))) or "(?!)"
+            for names in (key.keys() - plain, plain)
+        )
+        self._mention = re.compile(
+            rf"(?<![^\W_])(?:{anywhere})(?![^\W_])|{_BEFORE_A_NAME}(?:{listed}){_AFTER_A_NAME}"
+        )
 
     def name(self, name: str) -> str:
         return self._key.get(name, name)
@@ -90,6 +102,8 @@ class Scrubber:
             change(frame[name].dropna(), self.text)
         for name in set(frame) & {*_FILE_COLUMNS, *["name"] * (table is ENCODER)}:
             change(frame[name].dropna(), last_part if table in (CLINICAL_SOURCES, ENCODER) else self._file)
+        if "weights" in frame:
+            change(frame["weights"].dropna(), last_part)
         return frame
 
     def _file(self, path: str) -> str:
@@ -106,4 +120,4 @@ class Scrubber:
             return [self._value(one, key) for one in value]
         if isinstance(value, str) and key in _NAME_KEYS | _TEXT_KEYS:
             return self.name(value) if key in _NAME_KEYS else self.text(value)
-        return value
+        return last_part(value) if key == "weights" and isinstance(value, str) else value

@@ -20,6 +20,7 @@ from sitesig.lake.tables.models import MODEL_CHECKPOINTS, PREDICTIONS
 from sitesig.lake.tables.results import (
     CLINICAL_BASELINE,
     CLINICAL_BASELINE_SCORES,
+    COHORT_STATUS,
     SIMULATION,
     SIMULATION_SCORES,
 )
@@ -117,9 +118,10 @@ class Replay:
         )
         version_of = {one.operation: one.version for one in map(scope.record, scope.pieces)}
         if any(version_of.get(one.operation, one.version) != one.version for one in stored):
-            self.skipped.append(f"{name_of(cohort, asset)}, which another version of its code made")
+            self.skipped.append(f"Another version of its code made {name_of(cohort, asset)}.")
             return
-        for table in tables_of(asset):
+        # Why a cohort is missing depends on the lake as it then was.
+        for table in (one for one in tables_of(asset) if one is not COHORT_STATUS):
             again = read_frame(scope.path(record.files[table.file_name]))
             yield from self._differ(table, cohort, again.drop(columns=_NAME_THE_LAKE, errors="ignore"))
             if table is MODEL_CHECKPOINTS:

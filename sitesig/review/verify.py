@@ -38,21 +38,22 @@ _BEYOND_REACH = {
 class Verification:
     failures: list[str] = field(default_factory=list)
     checked: list[str] = field(default_factory=list)
-    not_checked: list[str] = field(default_factory=list)
+    not_checked: list[str] = field(default_factory=list)  # what no verification can reach
+    unfinished: list[str] = field(default_factory=list)  # what this one should have reached, and could not
 
     @property
     def passed(self) -> bool:
-        return not self.failures
+        return not self.failures and not self.unfinished
 
     def run(self, what: str, find: Callable[[], Iterable[str]], scope: Callable[[], str] = str) -> None:
-        found: list[str] = []
+        found, unfinished = list[str](), len(self.unfinished)
         try:
             found.extend(find())
         except Exception as error:  # noqa: BLE001 (a damaged file can fail in any way)
             cause = f"{error.filename or error} is missing" if isinstance(error, FileNotFoundError) else error
             found.append(f"Could not check {what}: {cause}")
         self.failures += dict.fromkeys(found)
-        if not found:
+        if not found and len(self.unfinished) == unfinished:
             self.checked.append(what + scope())
 
 
@@ -87,8 +88,9 @@ def verify(study_or_bundle: str | Path, *, report: str | None = None) -> Verific
         replay.differences,
         lambda: f" ({replay.tables} tables)",
     )
-    result.not_checked += replay.skipped
-    _check_wording(place, dossier, result)
+    result.unfinished += replay.skipped
+    result.run("every number and word of the report", lambda: _check_report(place, dossier, result))
+    result.not_checked.append("the report's pictures and a lake's catalog, beyond their checksums")
     done = {record.operation for record in dossier.pieces()}
     result.not_checked += [text for operation, text in _BEYOND_REACH.items() if operation in done]
     return result
@@ -99,27 +101,23 @@ def _lake_files(lake: Lake, dossier: Dossier) -> Iterator[str]:
     yield from integrity.damaged_snapshots(lake, dossier)
 
 
-def _check_wording(place: Lake | Bundle, dossier: Dossier, result: Verification) -> None:
-    def differences() -> Iterator[str]:
-        stored = dossier.manifest(None, REPORT_ASSET).files[REPORT_FILE].path
-        page = (dossier.read(stored) if isinstance(place, Lake) else place.read(REPORT_FILE)).decode()
-        if difference := first_other_words(page, render_report(dossier, dossier.brief, drawn=False)):
-            yield f"{REPORT_FILE} {difference}."
-        if isinstance(place, Bundle):
-            for name, content in [
-                (STUDY_FILE, study_text(dossier).encode()),
-                *csv_copies(dossier),
-                *figures_of(page),
-            ]:
-                if place.read(name) != content:
-                    yield f"{name} is not a true copy of the table, figure or settings that it stands for."
-
-    what = "every number and word of the report against its tables"
-    own = dossier.versions.get((None, REPORT_ASSET)) and dossier.record(
-        f"{REPORT_ASSET}/{dossier.manifest(None, REPORT_ASSET).fingerprint}"
-    )
-    if own and own.inputs.get("layout") != layout_digest():
-        result.not_checked.append(f"{what}, since another version of sitesig laid it out")
-    else:
-        result.run(what, differences)
-    result.not_checked.append("the report's pictures, beyond their checksums")
+def _check_report(place: Lake | Bundle, dossier: Dossier, result: Verification) -> Iterator[str]:
+    stored = dossier.manifest(None, REPORT_ASSET).files[REPORT_FILE].path
+    page = (dossier.read(stored) if isinstance(place, Lake) else place.read(REPORT_FILE)).decode()
+    if not dossier.brief.cohorts:
+        result.unfinished.append("The report has no results. Mend and run the study, or give --report.")
+    elif dossier.brief.layout != layout_digest():
+        made_by = " or ".join(dossier.brief.libraries.get("sitesig", []))
+        result.unfinished.append(
+            f"Another sitesig ({made_by}) laid the report out. Use that one, or run the study again."
+        )
+    elif difference := first_other_words(page, render_report(dossier, dossier.brief, drawn=False)):
+        yield f"{REPORT_FILE} {difference}."
+    if isinstance(place, Bundle):
+        for name, content in [
+            (STUDY_FILE, study_text(dossier).encode()),
+            *csv_copies(dossier),
+            *figures_of(page),
+        ]:
+            if place.read(name) != content:
+                yield f"{name} is not a true copy of the table, figure or settings that it stands for."

@@ -43,6 +43,7 @@ def _print_roles(found: dict[str, Any]) -> None:
     print_table(columns, [[model[name] for name in columns] for model in found["models"]])
     roles = Counter(model["role"] for model in found["models"])
     print(f"\n{roles['trained']} models were trained on this patient, and {roles['tested']} tested on them.")
+    print("Corrections and the planted signature's heads are not stored, so they are not listed.")
     for row in found["exclusions"]:
         outcome = row["outcome"] if isinstance(row["outcome"], str) else "every outcome"
         print(f"{row['cohort']}: left out of {outcome}: {row['reason']}")
@@ -125,10 +126,17 @@ def verify(
         for heading, lines in {
             "Checked": result.checked,
             "Not checked": result.not_checked,
+            "Could not finish": result.unfinished,
             "Failed": failures,
         }.items():
             print(*([f"{heading}:"] if lines else []), *(f"  - {line}" for line in lines), sep="\n")
-        print("Passed." if result.passed else "Verification failed.")
+        print(
+            "Passed."
+            if result.passed
+            else "Verification failed."
+            if failures
+            else "Verification is incomplete."
+        )
     if not result.passed:
         raise typer.Exit(1)
 

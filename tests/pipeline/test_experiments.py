@@ -6,6 +6,7 @@ import pytest
 from scipy import stats
 from sklearn.metrics import roc_auc_score
 
+import sitesig
 from sitesig.bias.drops import summarise_drops
 from sitesig.bias.simulation import draw_experiments
 from sitesig.study.file import load_study
@@ -36,8 +37,11 @@ def test_it_runs_with_fine_tunes_and_says_when_no_site_is_large_enough(tmp_path)
     edit_study(path, {"simulation": {"outcome": "biology_only"}}, conditions=["none"])
     [message] = run_study(load_study(path), assets=["simulation"]).failures
     assert "must be from 3, the number of folds, to 6" in message
-    edit_study(path, {"simulation": {"outcome": "biology_only", "targets": 6, "shares": [1]}})
-    run(path, assets=["simulation"])
+    edit_study(
+        path, {"simulation": {"outcome": "biology_only", "targets": 6, "shares": [1]}}, min_site_size=99
+    )
+    run(path)
+    assert sitesig.verify(sitesig.export(path, tmp_path / "bundle.zip")).passed
     scores = sql(path, "FROM simulation_scores")
     assert (len(scores), scores.patient.nunique(), scores.altered.sum()) == (18, 18, 6)
     assert scores.score.between(0, 1).all()

@@ -118,3 +118,7 @@ def test_what_cannot_be_trained_is_refused(study, model, message):
     edit_study(study, model=model)
     with pytest.raises(InputError, match=message):
         load_study(study)
+
+
+def test_its_bundle_verifies(resumed, tmp_path):
+    assert sitesig.verify(sitesig.export(resumed[0], tmp_path / "bundle.zip")).passed

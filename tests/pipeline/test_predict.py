@@ -30,9 +30,18 @@ def test_a_slide_of_the_study_gets_its_out_of_fold_score_whatever_its_name(study
     assert Image.open(tmp_path / "out" / scores.heat_map[0]).width > 600
 
 
+def test_another_scan_of_a_training_patient_is_not_scored_by_their_models(finished_study, tmp_path):
+    (tmp_path / "P001.svs").write_bytes((finished_study.parent / "slides/P002.svs").read_bytes() + b"x")
+    result = sitesig.predict(finished_study, tmp_path / "P001.svs", out=tmp_path / "out")
+    assert set(result.scores.models) == {1}
+
+
 def test_an_external_cohort_is_scored_by_every_fold_and_judged(study, tmp_path):
     write_demo(study.parent / "other", seed=1, sites=2, site_size=4)
     table = pd.read_csv(study.parent / "other/clinical.csv").assign(site="Elsewhere")
+    for name in table.slide:
+        (study.parent / "other/slides" / name).rename(study.parent / f"other/slides/X{name}")
+    table[["patient", "slide"]] = "X" + table[["patient", "slide"]]
     table.to_csv(study.parent / "other/clinical.csv", index=False)
     other = {"tables": "other/clinical.csv", "slides": "other/slides", "outcomes": "biology_only"}
     edit_study(study, cohorts=yaml.safe_load(study.read_text())["cohorts"] | {"other": other})

@@ -9,7 +9,9 @@ from hypothesis import strategies as st
 
 import sitesig
 from sitesig.errors import InputError, RunError
-from sitesig.review.pseudonyms import assign
+from sitesig.lake.schema import TEXT
+from sitesig.lake.tables import TABLES
+from sitesig.review.pseudonyms import Scrubber, assign
 from tests.review.conftest import HOSTILE
 
 
@@ -79,3 +81,33 @@ def test_pseudonyms_are_distinct_and_sort_as_the_names_do(names):
     key = assign(names)
     renamed = [key.get(name, name) for name in sorted(names)]
     assert renamed == sorted(set(renamed))
+
+
+def test_a_numeric_name_is_replaced_where_it_is_a_name_and_not_where_it_is_a_figure():
+    scrubber = Scrubber({"3": "A", "25": "B", "1000": "C"})
+    assert scrubber.text("only 3 of 1000 tiles at 0.25 µm/px") == "only 3 of 1000 tiles at 0.25 µm/px"
+    assert scrubber.text("it is identical to 25, another's") == "it is identical to B, another's"
+    assert scrubber.text("failed for 3: 25 (x); 1000. See") == "failed for 3: B (x); C. See"
+
+
+def test_every_column_of_text_is_either_scrubbed_or_known_to_hold_no_name():
+    """A new column must be added to the scrubber, or here."""
+    scrubbed = {
+        "weights",
+        "regions",
+        "slide",
+        "excluded_reason",
+        "warning",
+        "name",
+        "source",
+        "patient",
+        "reason",
+    }
+    nameless = """after baseline_network before change chosen_on class cohort colour_profile compression
+    condition confounder correction digest feature fetched file gdc_id grouped_by kind label
+    md5 missing_reason mpp_source network outcome parameters point positive_class precision
+    record regions_digest release role scanned_in scanner scheme scorer sha256 signal_test
+    site statistic subgroup subset target_site thumbnail unscored_classes variable variant
+    verdict"""
+    columns = {column.name for table in TABLES for column in table.columns if column.type == TEXT}
+    assert columns == scrubbed | set(nameless.split())

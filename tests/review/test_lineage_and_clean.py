@@ -9,7 +9,9 @@ import sitesig
 from sitesig.errors import InputError
 from sitesig.review.clean import clean
 from sitesig.review.trace import trace_asset, trace_patient
-from tests.studies import command, edit_study, run, sql
+from sitesig.study.file import load_study
+from sitesig_dagster.runner import run_study
+from tests.studies import command, edit_study, run, sql, work_done
 
 
 def test_a_result_leads_to_its_files(reviewed):
@@ -63,3 +65,17 @@ def test_after_cleaning_a_run_has_nothing_to_do(study):
     run(study)
     assert clean(study, keep_reports=1, remove=True).sizes
     assert run(study).computed == 0
+
+
+def test_a_failed_run_loses_neither_its_finished_work_nor_the_last_good_report(study, monkeypatch):
+    [good] = study.parent.glob("data_lake/files/bias_report/*.html")
+    edit_study(study, conditions=["grayscale"])
+    monkeypatch.setattr("sitesig.pipeline.embeddings.mean_embedding", lambda *_: 1 / 0)
+    assert run_study(load_study(study)).failures
+    embedded = work_done(study, "embed_slide")
+    clean(study, keep_reports=1, remove=True)
+    assert good.exists()
+    assert work_done(study, "embed_slide") == embedded
+    assert len(embedded) == 3 * 36
+    result = sitesig.verify(study)
+    assert (result.failures, result.passed) == ([], False)

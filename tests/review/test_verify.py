@@ -1,5 +1,6 @@
 import hashlib
 import json
+import re
 import shutil
 import zipfile
 
@@ -13,8 +14,8 @@ from sitesig.lake.store import Lake
 from sitesig.lake.tables.clinical import FOLD_ASSIGNMENTS
 from sitesig.lake.tables.models import PREDICTIONS
 from sitesig.lake.tables.results import OUTCOME_BIAS
-from sitesig.review.opening import report_dossier, report_versions
-from tests.studies import command
+from sitesig.review.opening import report_dossier, reports_in
+from tests.studies import command, edit_study, run
 
 
 class InLake:
@@ -83,14 +84,14 @@ def failures(copy):
 def test_a_moved_lake_passes_and_is_left_as_it_was(lake):
     before = {path: path.stat().st_mtime_ns for path in lake.rglob("*")}
     result = sitesig.verify(lake)
-    assert result.failures == []
+    assert result.passed
     assert len(result.checked) == 6
     assert any("come from the slides" in line for line in result.not_checked)
     assert {path: path.stat().st_mtime_ns for path in lake.rglob("*")} == before
 
 
 def test_an_earlier_report_still_passes(reviewed):
-    earliest = next(iter(report_versions(Lake(reviewed.parent / "data_lake")).values()))
+    earliest = next(iter(reports_in(Lake(reviewed.parent / "data_lake")).values())).fingerprint
     assert sitesig.verify(reviewed, report=f"{earliest}.report.html").failures == []
 
 
@@ -188,3 +189,30 @@ def test_what_is_no_bundle_is_refused(tmp_path):
         other.writestr("notes.txt", "text")
     with pytest.raises(RunError, match=r"bundle\.json"):
         sitesig.verify(tmp_path / "other.zip")
+
+
+def test_a_bundle_that_claims_another_version_does_not_pass(bundle, tmp_path):
+    shutil.unpack_archive(bundle, tmp_path)
+    records = tmp_path / "lineage/records.jsonl"
+    records.write_text(
+        re.sub(r'"layout":"\w+"', '"layout":"x"', records.read_text()).replace('"version":2', '"version":0')
+    )
+    InBundle(tmp_path).reseal()
+    result = sitesig.verify(tmp_path)
+    assert (result.passed, result.failures) == (False, [])
+    assert "outcome_bias of demo" in str(result.unfinished)
+    assert "laid the report out" in str(result.unfinished)
+
+
+def test_a_catalog_without_its_checksum_fails(lake):
+    (lake / "catalog.json").unlink()
+    assert "catalog.duckdb" in str(sitesig.verify(lake).failures)
+
+
+def test_a_study_passes_with_a_cohort_that_is_out_of_date(study):
+    clinical = {"tables": "clinical.csv", "outcomes": "noise"}
+    edit_study(study, cohorts={"a": clinical, "b": clinical})
+    run(study)
+    edit_study(study, min_site_size=2)
+    run(study, cohorts=["a"])
+    assert sitesig.verify(study).passed

@@ -18,9 +18,11 @@ from sitesig.pipeline.applying.new_slides import NewSlide
 from sitesig.pipeline.encoder import encoders_of, open_encoder, pin_encoder
 from sitesig.pipeline.fine_tunes import fine_tunes
 from sitesig.pipeline.scope import Scope
+from sitesig.pipeline.slide_matching import guess_patients
 from sitesig.pipeline.training import open_classifier
 from sitesig.pipeline.treatments import treated_tiles, treatments_by_condition
 from sitesig.settings import suggest
+from sitesig.slides.files import slide_name
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,15 @@ class Ensemble:
         self._encoder = None if fine_tunes(scope) else open_encoder(scope, pinned)
         self._own_slides = scope.frame(SLIDE_MANIFEST)
 
+    def refuse_unknown_classes(self, labels: pd.DataFrame) -> None:
+        for outcome, members in self._members.items():
+            known = sorted({name for member in members for name in member.classes})
+            for name in sorted(set(labels.loc[labels["outcome"] == outcome, "label"]) - set(known)):
+                raise InputError(
+                    f"'{outcome}' has the class '{name}' there, but the models know only {', '.join(known)}. "
+                    "Give the classes the same names in both cohorts, or drop it."
+                )
+
     def _open(self, row: Any) -> _Member:
         record = self._scope.record(row.record)
         patients = frozenset(trained_on(record, row.scheme, row.fold))
@@ -69,8 +80,10 @@ class Ensemble:
 
     def score(self, slide: NewSlide) -> dict[str, SlideScores]:
         own, site = self._own_slides, slide.site or ""
-        same = (own["digest"] == slide.digest) | ((own["patient"] == slide.patient) & (own["site"] == site))
-        patients = set(own.loc[same, "patient"])
+        # Taking a namesake for the same patient costs only some of the models; the reverse would be a leak.
+        same = (own["digest"] == slide.digest) | (own["slide"].map(slide_name) == slide_name(slide.slide))
+        guessed = guess_patients([slide.slide], list(own["patient"].dropna()))
+        patients = {slide.patient, *own.loc[same, "patient"], *guessed.values()}
         treatment = treatments_by_condition(self._scope, [site])[self._condition][site]
         tiles = treated_tiles(self._scope, slide.tile_file, slide.sha256, slide.tiles, treatment)
         embeddings = next(embed_slides(self._encoder, [tiles]))[0] if self._encoder else None

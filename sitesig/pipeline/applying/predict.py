@@ -71,6 +71,7 @@ def predict(
         files, labels = list_slides(places), pd.DataFrame(columns=LABELS.column_names)
         new, total = cut_slides(scope, files, mpp, Path(regions) if regions else None), len(files)
     ensemble, rows = Ensemble(scope, [outcomes] if isinstance(outcomes, str) else outcomes, condition), []
+    ensemble.refuse_unknown_classes(labels)
     _claim(
         folder,
         [*places, *(loaded.locate(one.slides) for one in loaded.settings.cohorts.values() if one.slides)],
@@ -153,11 +154,6 @@ def _accuracy(scores: pd.DataFrame, labels: pd.DataFrame) -> Iterator[tuple[str,
         keys = wide.index.to_frame()
         pooled = pool_slides(wide.fillna(0), keys["tiles"].to_numpy(int), keys[unit].to_numpy())
         label = truth.set_index(unit)["label"].reindex(pooled.index).dropna()
-        if unknown := set(label) - set(wide.columns):
-            raise InputError(
-                f"'{outcome}' has the class '{min(unknown)}' here, but the models know only "
-                f"{', '.join(wide.columns)}. Give the classes the same names in both cohorts, or drop it."
-            )
         if len(label):
             is_class = label.to_numpy(str)[:, None] == wide.columns.to_numpy(str)
             aurocs = fold_aurocs(pooled.loc[label.index].to_numpy(), is_class, np.zeros(len(label), int))
