@@ -12,6 +12,8 @@ def alternative_scores(
     known: pd.DataFrame, labels: np.ndarray, unknown: pd.DataFrame, *, first: str, seed: int
 ) -> dict[str, np.ndarray]:
     """Each classifier's scores for the rows of `unknown`. `first` is the feature that mRMR chose first."""
+    if unknown.empty:
+        return {}
     direction = 1 if known[first][labels].mean() >= known[first][~labels].mean() else -1
     svm = make_pipeline(StandardScaler(), SVC(class_weight="balanced")).fit(known, labels)
     forest = RandomForestClassifier(random_state=seed).fit(known, labels)

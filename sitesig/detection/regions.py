@@ -1,5 +1,6 @@
 """Detected regions as GeoJSON, in the coordinates that QuPath uses."""
 
+import math
 from itertools import takewhile
 from typing import Any
 
@@ -11,11 +12,13 @@ from sitesig.detection.maps import STEPS, TUMOUR, LikelihoodMap
 from sitesig.slides.outlines.shape import make_shape
 
 _SMALLEST_UM2 = 400  # a few cells; smaller specks and holes are not drawn
+_MOST_CELLS = 2_000_000
 _CLASSIFICATION = {"name": "Tumor", "color": [200, 0, 0]}  # one of QuPath's own
 
 
 def detected_regions(found: LikelihoodMap, slide_mpp: float) -> dict[str, Any]:
     """A FeatureCollection of the tumour areas, in level-0 pixels from the corner of the scanned area."""
+    found = _coarsened(found)
     tumour, fewest_cells = (found.kind == TUMOUR).view(np.uint8), _SMALLEST_UM2 / found.mpp**2
     _, labels, boxes, _ = cv2.connectedComponentsWithStats(tumour, connectivity=4)
     features = []
@@ -40,6 +43,18 @@ def detected_regions(found: LikelihoodMap, slide_mpp: float) -> dict[str, Any]:
             }
         )
     return {"type": "FeatureCollection", "features": features}
+
+
+def _coarsened(found: LikelihoodMap) -> LikelihoodMap:
+    """A large map by the majority of each block of cells, since a ragged outline would fill the memory."""
+    factor = math.ceil(math.sqrt(found.kind.size / _MOST_CELLS))
+    if factor == 1:
+        return found
+    likelihood, share = (
+        cv2.resize(plane, None, fx=1 / factor, fy=1 / factor, interpolation=cv2.INTER_AREA)
+        for plane in (found.likelihood, (found.kind == TUMOUR) * np.uint8(255))
+    )
+    return LikelihoodMap(likelihood, (share > 127) * np.uint8(TUMOUR), found.mpp * factor)
 
 
 def _rings(inside: np.ndarray, fewest_cells: float) -> list[np.ndarray]:

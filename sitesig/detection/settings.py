@@ -13,6 +13,7 @@ Network = Literal["unet", "densenet_fcn", "efficientnet_b0"]
 NETWORKS: tuple[Network, ...] = get_args(Network)
 ORIGINAL, RESCANNED = "original", "rescanned"
 NOISY_STUDENT = "hf://timm/tf_efficientnet_b0.ns_jft_in1k"
+IMAGENET = "hf://timm/efficientnet_b0.ra_in1k"
 CELL_PX = 4  # a likelihood map has one value for this many pixels each way
 
 

@@ -114,6 +114,14 @@ def test_t07_and_the_regions_are_those_planted(scan, tmp_path):
     assert (loaded.mpp, map_features(loaded)) == (4, features)
 
 
+def test_a_large_maps_regions_keep_their_place():
+    kind = np.zeros((3001, 2999), np.uint8)
+    kind[2700:2850, 2400:2700] = TUMOUR
+    (feature,) = detected_regions(LikelihoodMap(kind * np.uint8(100), kind, 4.0), 0.25)["features"]
+    assert shapely.geometry.shape(feature["geometry"]).bounds == (38_400, 43_200, 43_200, 45_600)
+    assert feature["properties"]["measurements"] == {"Mean likelihood": 0.8}
+
+
 def test_regions_are_valid_and_exact_on_a_ragged_map():
     tumour = np.random.default_rng(0).random((40, 50)) < 0.6
     found = LikelihoodMap(np.full(tumour.shape, STEPS, np.uint8), (tumour * TUMOUR).astype(np.uint8), 20.0)

@@ -7,11 +7,13 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
+from scipy.ndimage import gaussian_filter
 from sklearn.metrics import f1_score, jaccard_score
 
 from sitesig.detection.augmentation import augment
+from sitesig.detection.cyclegan.training import train_cyclegan
 from sitesig.detection.networks.building import HEAD, build_network
-from sitesig.detection.settings import Architecture, TrainingSettings
+from sitesig.detection.settings import Architecture, CycleGanSettings, TrainingSettings
 from sitesig.detection.training import Patches, Trainer, balanced_batches, score_patches
 from sitesig.models.networks import keras_network
 from sitesig.models.runtime import import_keras
@@ -102,7 +104,18 @@ def test_augmentation_takes_all_eight_turns():
     assert len({augment(marked, 1, rng).sum(axis=2).argmax() for _ in range(80)}) == 8
 
 
-def test_on_jax_a_network_trains_and_the_cyclegan_learns_sharpness():
+def test_the_cyclegan_learns_sharpness():
+    # The domains share their colours' mean and covariance, so only the adversaries can bring them together.
+    sharp = np.random.default_rng(0).normal(size=(8, 24, 24, 1)).repeat(3, axis=3)
+    soft = gaussian_filter(sharp, (0, 0.8, 0.8, 0))
+    soft, sharp = ((128 + 20 * tiles / tiles.std()).astype(np.uint8) for tiles in (soft, sharp))
+    settings = CycleGanSettings(px=16, filters=2, halvings=1, epochs=2, steps=150, learning_rate=0.003)
+    sharpened = soft + np.asarray(train_cyclegan(soft[:4], sharp[4:], settings, seed=0)(soft))
+    before, after, wanted = (np.diff(tiles.astype(float), axis=1).std() for tiles in (soft, sharpened, sharp))
+    assert abs(after - wanted) < (wanted - before) / 2, (before, after, wanted)
+
+
+def test_on_jax_a_network_and_the_cyclegan_train():
     command, variables = (
         [sys.executable, Path(__file__).with_name("on_another_backend.py")],
         os.environ | {"KERAS_BACKEND": "jax"},

@@ -201,6 +201,18 @@ def test_a_normaliser_that_moves_tissue_fails_the_run(copy, monkeypatch):
     assert "CycleGAN changed the structure" in (copy.parent / "data_lake/report.html").read_text()
 
 
+@pytest.mark.parametrize("tests", [[], ["centre_c"]])
+def test_the_report_needs_no_test_centre_and_no_test_label(copy, tests):
+    study = yaml.safe_load(copy.read_text())
+    del study["cohorts"]["centre_c"]["slide_outcomes"]
+    copy.write_text(yaml.safe_dump(study))
+    edit_detection(copy, tests=tests, rescans={name: f"{name}_rescanned" for name in tests})
+    run_locally(load_study(copy), select_assets(load_study(copy), []))
+    assert list(sql(copy, "FROM detection_results WHERE auroc IS NOT NULL")["cohort"]) == ["development"]
+    assert len(sql(copy, "FROM score_agreement")) == 3 * len(tests)
+    assert "Detection across scanners" in (copy.parent / "data_lake/report.html").read_text()
+
+
 def test_while_a_cohort_is_missing_the_tables_are_empty(copy):
     study = load_study(copy)
     study.open_lake().withdraw("centre_c", "slide_manifest")

@@ -1,9 +1,9 @@
 """EfficientNetB0 (Tan and Le 2019) at any width. keras-hub cannot read its noisy-student weights."""
 
-import json
 from pathlib import Path
 from typing import Any
 
+from sitesig.atomic import read_json
 from sitesig.detection.networks.densenet import NORM_MOMENTUM
 from sitesig.errors import InputError
 from sitesig.models.runtime import import_keras
@@ -18,6 +18,7 @@ _STAGES = (
     (4, 5, 2, 192, 6),
     (1, 3, 1, 320, 6),
 )
+_TENSORS = "model.safetensors"
 _DOT = "__"  # layers are named as timm's tensors, but PyTorch allows no dot in a name
 
 
@@ -79,8 +80,8 @@ def efficientnet_b0(images: Any, *, width: float, weights: Path | None) -> Any:
 
 
 def _architecture(folder: Path) -> str:
-    config = folder / "config.json"
-    name = json.loads(config.read_bytes()).get("architecture") if config.is_file() else None
+    config = read_json(folder / "config.json") if (folder / _TENSORS).is_file() else None
+    name = config.get("architecture") if isinstance(config, dict) else None
     if name not in ("efficientnet_b0", "tf_efficientnet_b0"):
         raise InputError(
             f"{folder} is not timm's efficientnet_b0 or tf_efficientnet_b0. Set `classifier_weights` to one "
@@ -92,7 +93,7 @@ def _architecture(folder: Path) -> str:
 def _load(backbone: Any, folder: Path) -> None:
     from safetensors.numpy import load_file
 
-    layers, tensors = import_keras().layers, load_file(folder / "model.safetensors")
+    layers, tensors = import_keras().layers, load_file(folder / _TENSORS)
     for layer in (layer for layer in backbone.layers if layer.weights):
         name = layer.name.replace(_DOT, ".")
         parts = ("weight", "bias", "running_mean", "running_var")[: len(layer.weights)]

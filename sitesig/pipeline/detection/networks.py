@@ -11,8 +11,9 @@ import numpy as np
 import pandas as pd
 
 from sitesig.detection.roc import auroc
+from sitesig.detection.settings import IMAGENET, NOISY_STUDENT
 from sitesig.detection.splits import TEST, TRAINING, TUNING
-from sitesig.errors import InputError
+from sitesig.errors import InputError, SitesigError
 from sitesig.lake.fingerprint import Work, digest_rows, digest_value
 from sitesig.lake.records import Record, StoredFile
 from sitesig.lake.schema import Table
@@ -68,9 +69,8 @@ def _task(scope: Scope, network: str, fold: int | None) -> Task:
     inputs = {"patches": digest_rows(patches[["patient", "subset", "label", "sha256"]])}
     weights = detection.architecture.classifier_weights if network == "efficientnet_b0" else None
     if weights and not weights.startswith(HUB_PREFIX):
-        inputs["weights"] = digest_value(
-            [scope.lake.digest(file) for file in source_files(_fetch(scope, weights))]
-        )
+        files = source_files(scope.study.existing(weights, "classifier_weights", folder=True))
+        inputs["weights"] = digest_value([scope.lake.digest(file) for file in files])
     training = detection.training
     settings = {
         "cohort": detection.development,
@@ -84,10 +84,19 @@ def _task(scope: Scope, network: str, fold: int | None) -> Task:
     return Task(Work("train_detector", 1, inputs, settings), {"fold": fold}, seconds)
 
 
-def _fetch(scope: Scope, weights: str) -> Path:
-    if weights.startswith(HUB_PREFIX):
-        return fetch(weights)
-    return scope.study.existing(weights, "classifier_weights", folder=True)
+def _starting_weights(scope: Scope, wanted: str | None) -> tuple[str | None, Path | None]:
+    """Their name and their folder. ImageNet's stand in for noisy-student weights that cannot be had."""
+    if wanted is None:
+        return None, None
+    if not wanted.startswith(HUB_PREFIX):
+        folder = scope.study.existing(wanted, "classifier_weights", folder=True)
+        return folder.name, folder
+    try:
+        return wanted, fetch(wanted)
+    except SitesigError as error:
+        if wanted == NOISY_STUDENT:
+            return _starting_weights(scope, IMAGENET)
+        raise type(error)(str(error).replace("model.encoder", "classifier_weights")) from error
 
 
 def _plan_folds(scope: Scope) -> list[Task]:
@@ -109,8 +118,7 @@ def _compute(scope: Scope, tasks: Sequence[Task]) -> Iterator[None]:
 
     for settings, run in groupby(tasks, lambda task: task.work.settings):
         classes, architecture, seed = settings["classes"], settings["architecture"], settings["seed"]
-        weights = architecture.classifier_weights
-        folder = _fetch(scope, weights) if weights else None
+        weights, folder = _starting_weights(scope, architecture.classifier_weights)
         network = build_network(settings["network"], len(classes), architecture, seed=seed, weights=folder)
         trainer = Trainer(network, settings["training"])
         for task in run:

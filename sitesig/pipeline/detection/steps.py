@@ -53,6 +53,7 @@ def _step(
         after,
         per_cohort=False,
         gpu=gpu,
+        reads_sources=run is networks.TRAIN_FOLDS,  # its starting weights may be a folder of the user's
         wanted=lambda settings: settings.detection is not None,
     )
 
