@@ -118,7 +118,7 @@ def test_the_cyclegan_learns_sharpness():
 def test_on_jax_a_network_and_the_cyclegan_train():
     command, variables = (
         [sys.executable, Path(__file__).with_name("on_another_backend.py")],
-        os.environ | {"KERAS_BACKEND": "jax"},
+        os.environ | {"KERAS_BACKEND": "jax", "JAX_DISABLE_MOST_OPTIMIZATIONS": "1"},
     )
     result = subprocess.run(command, env=variables, capture_output=True, text=True, check=False)
     assert result.returncode == 0, result.stderr[-2000:]
