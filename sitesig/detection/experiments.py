@@ -10,7 +10,14 @@ import numpy as np
 import pandas as pd
 
 from sitesig.bias.fdr import benjamini_hochberg
-from sitesig.detection.roc import POINTS, auroc, choose_thresholds, compare_aurocs, confusion, estimate_auroc
+from sitesig.detection.roc import (
+    POINTS,
+    choose_thresholds,
+    compare_aurocs,
+    confusion,
+    estimate_auroc,
+    shown_fall,
+)
 from sitesig.detection.settings import ORIGINAL
 from sitesig.detection.splits import POST_PROCESSING, TEST
 
@@ -72,8 +79,9 @@ def tabulate_comparisons(
         shared = groups[baseline].index.intersection(groups[other].index)
         before, after = groups[baseline].loc[shared], groups[other].loc[shared]
         compared = compare_aurocs(before, after, bootstraps=bootstraps, seed=seed)
-        fall = auroc(groups[development, network, ORIGINAL]) - auroc(before) if cohort != development else nan
-        won_back = compared.difference / fall if fall > 1e-9 else nan
+        at_home = groups[development, network, ORIGINAL]
+        fall = nan if cohort == development else shown_fall(at_home, before, bootstraps=bootstraps, seed=seed)
+        won_back = compared.difference / fall
         named = {"baseline_network": baseline[1], "n": len(shared), "won_back": won_back}
         rows.append(dict(zip(_EXPERIMENT, other, strict=True)) | named | asdict(compared))
     return pd.DataFrame(rows).assign(q_value=benjamini_hochberg([row["p_value"] for row in rows]))

@@ -58,6 +58,16 @@ def compare_aurocs(first: pd.DataFrame, second: pd.DataFrame, *, bootstraps: int
     return Difference(difference, float(low), float(high), min(2 * float(tail) / (1 + len(differences)), 1))
 
 
+def shown_fall(first: pd.DataFrame, second: pd.DataFrame, *, bootstraps: int, seed: int) -> float:
+    """How far the AUROC falls from one set of patients to another; NaN unless its 95% interval is above 0."""
+    if np.isnan(fall := auroc(first) - auroc(second)):
+        return nan
+    before, after = (
+        _resampled(slides, _draw(slides, bootstraps, seed + n)) for n, slides in enumerate((first, second))
+    )
+    return fall if np.nanpercentile(before - after, 2.5) > 1e-9 else nan
+
+
 def _folds(slides: pd.DataFrame) -> np.ndarray:
     return pd.factorize(slides["fold"], use_na_sentinel=False)[0]
 

@@ -105,7 +105,7 @@ class DetectionSettings(Settings):
                 if count > 1:
                     raise ValueError(f"'{name}' is given twice. Remove one.")
         for name in self.rescans.keys() - set(self.tests):
-            raise ValueError(f"`rescans` has '{name}', which is not among `tests`. Add it there.")
+            raise ValueError(f"`rescans` has '{name}', which is not among `tests`: {', '.join(self.tests)}.")
         if self.final_network not in (None, *self.networks):
             raise ValueError(f"`final_network` is '{self.final_network}'. Add it to `networks`.")
         # DenseNet halves the patch once before its blocks.
@@ -125,8 +125,11 @@ class DetectionSettings(Settings):
         development = cohorts[self.development]
         if not development.regions:
             raise ValueError(f"the cohort '{self.development}' needs `regions:`, its folder of annotations.")
-        if self.outcome not in [outcome.name for outcome in development.slide_outcomes]:
-            raise ValueError(f"add '{self.outcome}' to the `slide_outcomes` of '{self.development}'.")
+        if self.outcome not in (names := [outcome.name for outcome in development.slide_outcomes]):
+            remedy = suggest(self.outcome, names) if names else "Add it there."
+            raise ValueError(
+                f"'{self.outcome}' is not among the `slide_outcomes` of '{self.development}'. {remedy}"
+            )
         for name in self.tests:
             if self.outcome in [outcome.name for outcome in cohorts[name].outcomes]:
                 raise ValueError(f"move '{self.outcome}' to the `slide_outcomes` of '{name}'.")

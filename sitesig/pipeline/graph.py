@@ -190,7 +190,8 @@ _PUBLICATION = (
     Step(
         {"catalog": "Every current table in one DuckDB file, for `sitesig sql` or any DuckDB client."},
         summary.build_catalog,
-        after=["study_summary"],
+        # These are named too, since a run of a few assets has the catalog without the summary.
+        after=["study_summary", *(step.name for step in DETECTION_STEPS)],
         per_cohort=False,
     ),
 )

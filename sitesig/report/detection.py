@@ -40,7 +40,7 @@ def detection_view(results: Results) -> dict[str, Any] | None:
         "cross_validated": aurocs[developed & (aurocs["network"] == final["network"])].iloc[0],
         "tests": tests.merge(
             comparisons.drop(columns="n"), on=_EXPERIMENT, how="left", suffixes=("", "_paired")
-        ),
+        ).merge(fixed.loc[fixed["point"] == "P3", [*_EXPERIMENT, "sensitivity", "specificity"]], how="left"),
         "network_pairs": comparisons[comparisons["cohort"] == final["cohort"]],
         "points": pd.concat([aurocs[developed], tests])
         .merge(own, on=_EXPERIMENT)

@@ -10,7 +10,14 @@ from sitesig.detection.agreement import embedding_agreement, score_agreement
 from sitesig.detection.features import map_features
 from sitesig.detection.maps import STEPS, LikelihoodMap
 from sitesig.detection.mrmr import rank_features
-from sitesig.detection.roc import auroc, choose_thresholds, compare_aurocs, confusion, estimate_auroc
+from sitesig.detection.roc import (
+    auroc,
+    choose_thresholds,
+    compare_aurocs,
+    confusion,
+    estimate_auroc,
+    shown_fall,
+)
 from sitesig.detection.splits import choose_slides, split_development
 from sitesig.errors import InputError
 
@@ -174,3 +181,9 @@ def test_chosen_slides_spread_over_patients_whatever_the_row_order():
     chosen = choose_slides(biopsies(6), 5, 0)
     assert chosen["patient"].nunique() == 5
     assert list(choose_slides(biopsies(6)[::-1], 5, 0)["slide"]) == list(chosen["slide"])
+
+
+def test_a_fall_within_the_noise_is_not_shown():
+    falls = [shown_fall(scored(seed), scored(seed + 50), bootstraps=200, seed=0) for seed in range(40)]
+    assert np.isfinite(falls).sum() <= 3
+    assert shown_fall(scored(0, separation=20), scored(1, separation=0), bootstraps=200, seed=0) > 0.3

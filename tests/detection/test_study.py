@@ -10,6 +10,7 @@ import shapely
 import yaml
 from sklearn.metrics import roc_auc_score
 
+import sitesig
 from sitesig.detection.cyclegan.translator import Translator
 from sitesig.errors import InputError, RunError
 from sitesig.pipeline.graph import select_assets
@@ -17,6 +18,7 @@ from sitesig.pipeline.headlines import site_findings
 from sitesig.pipeline.local import run_locally
 from sitesig.pipeline.preview import preview_study
 from sitesig.pipeline.scope import Scope
+from sitesig.review.trace import trace_patient
 from sitesig.study.file import load_study
 from sitesig.synthetic.demo import write_demo
 from sitesig.synthetic.detection_demo import write_detection_demo
@@ -232,7 +234,8 @@ def test_while_a_cohort_is_missing_the_tables_are_empty(copy):
         ({"patches": {"px": 128, "mpp": 2}}, "no patch fits inside its regions"),
         ({"positive": "maybe"}, "`detection.positive` must name"),
         ({"development": "developement"}, "Did you mean 'development'"),
-        ({"outcome": "grade"}, "add 'grade' to the `slide_outcomes`"),
+        ({"outcome": "cancr"}, "Did you mean 'cancer'"),
+        ({"positive": "no"}, "labelled as having none"),
         ({"patches": {"px": 50}}, "must be a multiple of 4"),
         ({"tests": []}, "not among `tests`"),
     ],
@@ -243,6 +246,31 @@ def test_mistakes_are_named(copy, changes, message):
         run_locally(
             load_study(copy), ["detection_slides", "detection_sets", "detection_patches", "fold_networks"]
         )
+
+
+def test_a_development_patient_is_left_out_of_the_centre_and_its_rescans(copy):
+    biopsies = copy.parent / "biopsies"
+    shutil.copy(biopsies / "development/slides/A003-1.svs", biopsies / "centre_c/slides/C004-1.svs")
+    run(copy, assets=["detection_sets"])
+    slides = sql(copy, "FROM detection_slides WHERE patient = 'C004'")
+    assert len(slides) == 4
+    assert slides["excluded_reason"].notna().all()
+
+
+def test_the_originals_cannot_pass_for_rescans(copy):
+    study = yaml.safe_load(copy.read_text())
+    study["cohorts"]["centre_c_rescanned"]["slides"] = study["cohorts"]["centre_c"]["slides"]
+    copy.write_text(yaml.safe_dump(study))
+    with pytest.raises(InputError, match="No slide of centre_c_rescanned is a rescan"):
+        run_locally(load_study(copy), select_assets(load_study(copy), ["detection_slides"]))
+
+
+def test_the_study_and_its_bundle_verify(demo, tmp_path):
+    for place in (demo, sitesig.export(demo, tmp_path / "bundle.zip")):
+        result = sitesig.verify(place)
+        assert (result.failures, result.unfinished) == ([], [])
+    roles = {(one["asset"], one["role"]) for one in trace_patient(demo, "C002")["models"]}
+    assert roles in ({("final_network", "tested")}, {("centre_normalizers", "trained")})
 
 
 def test_a_slide_that_changed_since_it_was_checked_is_not_mapped(copy):

@@ -208,7 +208,7 @@ DETECTION_COMPARISONS = Table(
         *_INTERVAL,
         P_VALUE,
         Q_VALUE,
-        Column("won_back", NUMBER, "The difference as a share of the fall from cross-validation, if any"),
+        Column("won_back", NUMBER, "The difference as a share of the fall from cross-validation, if shown"),
     ),
 )
 SCORE_AGREEMENT = Table(

@@ -4,24 +4,28 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from functools import lru_cache, partial
 from itertools import groupby
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from sitesig.detection.roc import auroc
-from sitesig.detection.settings import IMAGENET, NOISY_STUDENT
 from sitesig.detection.splits import TEST, TRAINING, TUNING
-from sitesig.errors import InputError, SitesigError
-from sitesig.lake.fingerprint import Work, digest_rows, digest_value
+from sitesig.errors import InputError
+from sitesig.lake.fingerprint import Work, digest_rows
 from sitesig.lake.records import Record, StoredFile
 from sitesig.lake.schema import Table
-from sitesig.lake.tables.detection import DETECTION_PATCHES, FINAL_NETWORK, FOLD_MAPS, FOLD_NETWORKS
+from sitesig.lake.tables.detection import (
+    DETECTION_PATCHES,
+    DETECTION_SLIDES,
+    FINAL_NETWORK,
+    FOLD_MAPS,
+    FOLD_NETWORKS,
+)
 from sitesig.models.prepared import KERAS
-from sitesig.models.sources import HUB_PREFIX, fetch, source_files
 from sitesig.pipeline.detection.scans import detection_of, file_columns, with_subsets
 from sitesig.pipeline.detection.stored_networks import store_network
+from sitesig.pipeline.detection.weights import open_weights, pin_weights
 from sitesig.pipeline.fan_out import FanOut, Finished, Task
 from sitesig.pipeline.scope import Scope
 from sitesig.settings import suggest
@@ -46,10 +50,23 @@ def _classes(scope: Scope) -> dict[str, list[Any]]:
             raise InputError(
                 f"No annotation gave a patch of the cancer class '{name}'. {why or suggest(name, names)}"
             )
+    _refuse_reversed_labels(
+        scope, patches[(patches["patches"] > 0) & patches["label"].isin(map(class_key, wanted))]
+    )
     cancer = sorted({names.index(class_key(name)) for name in wanted})
     if len(cancer) == len(names):
         raise InputError("Only cancer is annotated. Annotate benign tissue too, under a class of its own.")
     return {"classes": names, "cancer": cancer}
+
+
+def _refuse_reversed_labels(scope: Scope, with_cancer: pd.DataFrame) -> None:
+    slides = scope.frame(DETECTION_SLIDES).merge(with_cancer[["cohort", "slide"]].drop_duplicates())
+    benign = list(slides.loc[slides["cancer"].isin([False]), "slide"])
+    if 2 * len(benign) > len(slides):
+        raise InputError(
+            f"Most slides with annotated cancer are labelled as having none, such as {benign[0]}. "
+            "Check `detection.positive` and `detection.cancer_classes`."
+        )
 
 
 def _patches(scope: Scope, fold: int | None) -> pd.DataFrame:
@@ -68,9 +85,8 @@ def _task(scope: Scope, network: str, fold: int | None) -> Task:
         )
     inputs = {"patches": digest_rows(patches[["patient", "subset", "label", "sha256"]])}
     weights = detection.architecture.classifier_weights if network == "efficientnet_b0" else None
-    if weights and not weights.startswith(HUB_PREFIX):
-        files = source_files(scope.study.existing(weights, "classifier_weights", folder=True))
-        inputs["weights"] = digest_value([scope.lake.digest(file) for file in files])
+    if weights:
+        inputs["weights"] = pin_weights(scope, weights)[1]
     training = detection.training
     settings = {
         "cohort": detection.development,
@@ -82,21 +98,6 @@ def _task(scope: Scope, network: str, fold: int | None) -> Task:
     }
     seconds = training.epochs * training.steps * training.batch * detection.patches.px**2 / _PIXELS_PER_SECOND
     return Task(Work("train_detector", 1, inputs, settings), {"fold": fold}, seconds)
-
-
-def _starting_weights(scope: Scope, wanted: str | None) -> tuple[str | None, Path | None]:
-    """Their name and their folder. ImageNet's stand in for noisy-student weights that cannot be had."""
-    if wanted is None:
-        return None, None
-    if not wanted.startswith(HUB_PREFIX):
-        folder = scope.study.existing(wanted, "classifier_weights", folder=True)
-        return folder.name, folder
-    try:
-        return wanted, fetch(wanted)
-    except SitesigError as error:
-        if wanted == NOISY_STUDENT:
-            return _starting_weights(scope, IMAGENET)
-        raise type(error)(str(error).replace("model.encoder", "classifier_weights")) from error
 
 
 def _plan_folds(scope: Scope) -> list[Task]:
@@ -118,7 +119,7 @@ def _compute(scope: Scope, tasks: Sequence[Task]) -> Iterator[None]:
 
     for settings, run in groupby(tasks, lambda task: task.work.settings):
         classes, architecture, seed = settings["classes"], settings["architecture"], settings["seed"]
-        weights, folder = _starting_weights(scope, architecture.classifier_weights)
+        weights, folder = open_weights(scope, architecture.classifier_weights)
         network = build_network(settings["network"], len(classes), architecture, seed=seed, weights=folder)
         trainer = Trainer(network, settings["training"])
         for task in run:

@@ -93,5 +93,5 @@ def assess_detection(scope: Scope) -> Record:
         }
 
     return scope.derive(
-        "detection_results", 1, make, reads=[FOLD_MAPS, FINAL_MAPS], records=fitted, settings=options
+        "detection_results", 2, make, reads=[FOLD_MAPS, FINAL_MAPS], records=fitted, settings=options
     )

@@ -22,22 +22,35 @@ def list_slides(scope: Scope) -> pd.DataFrame:
         # A slide without annotations gives no patch, but it can still be scored.
         slides.loc[slides["excluded_reason"] == NO_OUTLINE, "excluded_reason"] = None
         if role == "rescan":
-            originals = parts[original_of[cohort]].dropna(subset="patient").drop_duplicates("slide")
-            slides = slides.drop(columns="patient").merge(
-                originals[["slide", "patient", "cancer"]], how="left"
-            )
-            _exclude(slides, slides["patient"].isna(), f"{original_of[cohort]} has no slide of this name")
+            slides = _paired(slides, parts[original_of[cohort]], cohort, original_of[cohort])
         else:
             slides["cancer"] = slides["slide"].map(_labels(scope, cohort, label_is_cancer)).astype(object)
         parts[cohort] = slides.assign(
             cohort=cohort, role=role, fallback_mpp=scope.settings.cohorts[cohort].mpp
         )
     slides = pd.concat(parts.values(), ignore_index=True)
-    _keep_sets_apart(slides)
+    _keep_sets_apart(slides, slides["cohort"].replace(original_of))
     return slides
 
 
-def _keep_sets_apart(slides: pd.DataFrame) -> None:
+def _paired(rescans: pd.DataFrame, originals: pd.DataFrame, cohort: str, original: str) -> pd.DataFrame:
+    """Each rescan with the patient and label of the slide of its name."""
+    named = originals.dropna(subset="patient").drop_duplicates("slide")
+    slides = rescans.drop(columns="patient").merge(named[["slide", "patient", "cancer"]], how="left")
+    _exclude(slides, slides["patient"].isna(), f"{original} has no slide of this name")
+    _exclude(
+        slides, slides["digest"].isin(named["digest"].dropna()), f"it is a copy of a slide of {original}"
+    )
+    if len(named) and slides["excluded_reason"].notna().all():
+        first = slides.iloc[0]
+        raise InputError(
+            f"No slide of {cohort} is a rescan. For {first['slide']}, {first['excluded_reason']}. Give "
+            f"each a new scan under its original's name, such as {named['slide'].iloc[0]}."
+        )
+    return slides
+
+
+def _keep_sets_apart(slides: pd.DataFrame, centre: pd.Series) -> None:
     developed_on = slides["role"] == "development"
     _exclude(
         slides, developed_on & slides["cancer"].isna(), "it has no label, which a development slide needs"
@@ -45,12 +58,13 @@ def _keep_sets_apart(slides: pd.DataFrame) -> None:
     known = slides[developed_on & slides["excluded_reason"].isna()]
     shared = slides["digest"].map(known.groupby("digest")["patient"].nunique()) > 1
     _exclude(slides, developed_on & shared, "it is identical to another patient's slide")
-    _exclude(
-        slides, ~developed_on & slides["digest"].isin(known["digest"]), "it is a copy of a development slide"
-    )
+    copied = ~developed_on & slides["digest"].isin(known["digest"])
+    _exclude(slides, copied, "it is a copy of a development slide")
+    owner = centre + "\n" + slides["patient"]
+    _exclude(slides, owner.isin(owner[copied].dropna()), "another scan of its patient is a development slide")
     _exclude(
         slides,
-        ~developed_on & slides["patient"].isin(known["patient"]),
+        ~developed_on & slides["patient"].str.casefold().isin(known["patient"].str.casefold()),
         "the development cohort has a patient of this name; if they are two people, rename one",
     )
 
