@@ -32,6 +32,7 @@ lint: setup
 bench: setup
 	$(BIN)/python -m benchmarks.images
 	$(BIN)/python -m benchmarks.learning
+	$(BIN)/python -m benchmarks.detection
 	$(BIN)/python -m benchmarks.folds
 	$(BIN)/python -m benchmarks.audit
 

@@ -47,7 +47,7 @@ def shared_legend(figure: Figure, panels: Iterable[Axes]) -> None:
         for axes in panels
         for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)
     }
-    figure.legend(entries.values(), entries, loc="upper center", ncols=len(entries) or 1, borderaxespad=0)
+    figure.legend(entries.values(), entries, loc="upper left", ncols=len(entries) or 1, borderaxespad=0)
 
 
 def class_style(index: int) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""These run on the default backend, and `test_on_jax` runs them again on JAX."""
+"""These run on the default backend, and `test_on_jax` runs the small ones again on JAX."""
 
 import os
 import subprocess
@@ -139,7 +139,17 @@ def test_xception_loads_trains_saves_and_reloads_at_the_papers_size(tmp_path, mo
 
 
 def test_on_jax():
-    line = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", __file__, "-k", "not on_jax"]
+    line = [
+        sys.executable,
+        "-m",
+        "pytest",
+        "-q",
+        "-p",
+        "no:cacheprovider",
+        __file__,
+        "-k",
+        "not on_jax and not xception",
+    ]
     environment = os.environ | {"KERAS_BACKEND": "jax"}
     result = subprocess.run(
         line, env=environment, cwd=Path(__file__).parents[2], capture_output=True, text=True

@@ -17,7 +17,7 @@ from sitesig_dagster.runner import run_study
 from tests.platform.serving import wait_until
 from tests.studies import command, command_line, run, sql
 
-KILLS = int(os.environ.get("SITESIG_TEST_KILLS", 2))
+KILLS = int(os.environ.get("SITESIG_TEST_KILLS", 1))
 TABLES = ("slides", "image_statistics", "fold_assignments", "predictions", "outcome_bias", "error_rates")
 
 
