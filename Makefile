@@ -21,7 +21,7 @@ demo: setup
 	$(BIN)/sitesig demo demo
 
 test: setup
-	$(BIN)/pytest -n 2 --dist loadscope
+	OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 $(BIN)/pytest -n 3 --dist loadscope
 
 lint: setup
 	$(BIN)/ruff check .

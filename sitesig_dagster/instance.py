@@ -3,7 +3,9 @@
 import shutil
 from pathlib import Path
 
+import dagster as dg
 import yaml
+from filelock import FileLock
 from platformdirs import user_state_path
 
 from sitesig.atomic import replacing
@@ -42,6 +44,12 @@ def dagster_home(study: Study) -> Path:
     with replacing(home / "dagster.yaml") as temporary:
         temporary.write_text(yaml.safe_dump(settings), encoding="utf-8")
     return home
+
+
+def open_instance(home: Path) -> dg.DagsterInstance:
+    # Dagster creates its tables on first use, which two processes must not do at once.
+    with FileLock(home / "opening.lock"):
+        return dg.DagsterInstance.from_config(str(home))
 
 
 def empty_folder() -> Path:

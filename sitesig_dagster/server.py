@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-import dagster as dg
 import uvicorn
 from dagster._core.workspace.context import WorkspaceProcessContext
 from dagster._core.workspace.load_target import WorkspaceFileTarget
@@ -21,7 +20,7 @@ from starlette.routing import Route
 from sitesig.lineage.dossier import REPORT_FILE
 from sitesig.study.file import Study
 from sitesig_dagster.assets.metadata import REPORT_ROUTE
-from sitesig_dagster.instance import dagster_home, empty_folder, write_workspace
+from sitesig_dagster.instance import dagster_home, empty_folder, open_instance, write_workspace
 
 LOOPBACK = "127.0.0.1"
 # A lake may be someone else's, so its page gets an origin of its own, and no way to reach the UI's.
@@ -46,7 +45,7 @@ def serve(study: Study, port: int, *, read_only: bool) -> None:
         )
 
     with ExitStack() as stack:
-        instance = stack.enter_context(dg.DagsterInstance.get())
+        instance = stack.enter_context(open_instance(home))
         target = WorkspaceFileTarget(paths=[str(workspace)])
         context = WorkspaceProcessContext(
             instance, target, read_only=read_only, code_server_log_level="WARNING"

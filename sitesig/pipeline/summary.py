@@ -35,6 +35,7 @@ RESULT_ASSETS = tuple(
         CLINICAL_HETEROGENEITY,
     )
 )
+CATALOGUED = [table for table in TABLES if table not in (SLIDE_EMBEDDINGS, USER_FEATURES)]
 # Asked first, so that the reason names the step at which a run stopped.
 _ON_THE_WAY = (
     "clinical_sources",
@@ -78,8 +79,7 @@ def build_catalog(scope: Scope) -> Record:
             for cohort in (*scope.cohort_names, None)
             if scope.why_outdated(cohort, table.asset) is None
         }
-        for table in TABLES
-        if table not in (SLIDE_EMBEDDINGS, USER_FEATURES)
+        for table in CATALOGUED
     }
     inputs = {table.name: digest_value(list(files.items())) for table, files in contents.items()}
     work = Work("catalog", 1, inputs)

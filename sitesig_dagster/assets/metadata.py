@@ -7,7 +7,6 @@ from typing import Any
 import dagster as dg
 import pyarrow.parquet as pq
 
-from sitesig.lake.query import query_catalog
 from sitesig.lake.records import Manifest
 from sitesig.lake.schema import VECTOR, Table, count_rows
 from sitesig.lake.tables import tables_of
@@ -15,6 +14,7 @@ from sitesig.lineage.dossier import REPORT_ASSET
 from sitesig.pipeline.report import current_report
 from sitesig.pipeline.scope import Scope
 from sitesig.pipeline.step import Step
+from sitesig.pipeline.summary import CATALOGUED
 from sitesig_dagster.assets.column_lineage import column_lineage
 
 ACTION, COMPUTED, REUSED, POSTPONED = "action", "computed", "reused", "to try again"
@@ -56,10 +56,8 @@ def result_metadata(scope: Scope, manifest: Manifest) -> dict[str, Any]:
         verdicts = _records(_VERDICT_COLUMNS, current_report(scope.study)[1])
         metadata = {"open the report": dg.MetadataValue.url(REPORT_ROUTE), "preview": verdicts, **metadata}
     elif not tables_of(manifest.asset):
-        columns, rows = query_catalog(
-            scope.lake, "SELECT table_name, estimated_size AS rows FROM duckdb_tables"
-        )
-        metadata["preview"] = _records(columns, [dict(zip(columns, row, strict=True)) for row in rows])
+        tables = [{"table": table.name, "holds": table.description} for table in CATALOGUED]
+        metadata["preview"] = _records(["table", "holds"], tables)
     for name, file in manifest.files.items():
         metadata[name] = dg.MetadataValue.path(scope.lake.path(file.path))
     return metadata

@@ -61,6 +61,7 @@ def serve(queue: str, *, device: str | None, allow_cpu: bool, lease_seconds: int
         # That frees the GPU's memory, and reads the study afresh.
         worker_max_tasks_per_child=1,
         worker_lost_wait=60,
+        imports=["sitesig_dagster.definitions"],  # once here, and not in each step's process
     )
     create_task(app)
     app.steps["consumer"].add(_Lease)

@@ -8,8 +8,9 @@ from sitesig.errors import RunError
 from sitesig.lake.tables.clinical import FOLD_ASSIGNMENTS
 from sitesig.lake.tables.slides import TILE_FILES
 from sitesig.pipeline import checks, visits
+from sitesig.pipeline.checkpoints import FIT_MODELS
 from sitesig.pipeline.embeddings import EMBED_TILES
-from sitesig.pipeline.heads import FIT_HEADS, predict
+from sitesig.pipeline.predictions import predict
 from sitesig.pipeline.scope import Scope
 from sitesig.study.file import load_study
 from sitesig_dagster.runner import run_study
@@ -70,7 +71,7 @@ def test_a_slide_replaced_during_a_run_is_not_stored_under_its_old_content(study
 def test_a_patient_in_two_folds_stops_training(study):
     scope = plant(study, FOLD_ASSIGNMENTS, lambda folds: folds.iloc[[0, *range(len(folds))]])
     with pytest.raises(RunError, match=r"patient_in_one_fold.*P001"):
-        FIT_HEADS.plan(scope)
+        FIT_MODELS.plan(scope)
 
 
 def test_a_site_in_two_preserved_folds_stops_training(study):
@@ -78,7 +79,7 @@ def test_a_site_in_two_preserved_folds_stops_training(study):
         return folds.assign(fold=folds.fold.where(folds.patient != "P001", folds.fold % 3 + 1))
 
     with pytest.raises(RunError, match=r"site_in_one_preserved_fold.*Site A"):
-        FIT_HEADS.plan(plant(study, FOLD_ASSIGNMENTS, move_one_patient))
+        FIT_MODELS.plan(plant(study, FOLD_ASSIGNMENTS, move_one_patient))
 
 
 def test_a_slide_lost_without_a_reason_stops_embedding(study):

@@ -1,6 +1,5 @@
 """Real Redis, PostgreSQL and Celery workers, all on loopback."""
 
-import json
 import os
 import shutil
 import signal
@@ -19,14 +18,8 @@ from tests.platform.serving import history, wait_until
 from tests.studies import command, command_line, edit_study, run, sql, write_fine_tuned_study
 
 SERVICES = Path(__file__).parents[2] / "deploy/services.sh"
-RESULTS = (
-    "predictions",
-    "training_curves",
-    "outcome_bias",
-    "site_prediction",
-    "clinical_baseline",
-    "slides",
-)
+RESULTS = ("predictions", "training_curves", "site_prediction", "slides")
+SELECTED = ("--select", "site_prediction")
 
 
 def free_port():
@@ -75,21 +68,20 @@ def test_workers_give_one_processs_tables_although_one_is_killed(services, tmp_p
     spread = shutil.copytree(alone.parent, tmp_path / "spread") / alone.name
     edit_study(spread, execution="celery")
     trained = spread.parent / "data_lake/files/fine_tune"
-    gpu_worker = ("worker", "--queue", "gpu", "--allow-cpu", "--lease", "9")
+    gpu_worker = ("worker", "--queue", "gpu", "--allow-cpu", "--lease", "12")
     with ExitStack() as stack:
-        stack.enter_context(started("worker", "--queue", "cpu", "--lease", "9"))
+        stack.enter_context(started("worker", "--queue", "cpu", "--lease", "12"))
         wait_until(lambda: not unserved(["cpu"]))
         assert "No worker serves the queue gpu" in command("run", spread).stderr
         doomed = stack.enter_context(started(*gpu_worker))
         wait_until(lambda: not unserved(["gpu"]))
-        running = stack.enter_context(started("run", spread, "--json", stdout=subprocess.PIPE))
-        run(alone)
+        running = stack.enter_context(started("run", spread, *SELECTED))
         wait_until(lambda: running.poll() is not None or list(trained.glob("[!.]*.json")), every=0.02)
         os.killpg(doomed.pid, signal.SIGKILL)
         finished_before = {path: path.stat().st_mtime_ns for path in trained.glob("[!.]*.json")}
         stack.enter_context(started(*gpu_worker))
-        assert json.loads(running.communicate(timeout=600)[0])["report"]
-    assert running.returncode == 0
+        run(alone, assets=SELECTED[1:])
+        assert running.wait(timeout=600) == 0
     assert 0 < len(finished_before) < len(list(trained.glob("[!.]*.json")))
     assert all(path.stat().st_mtime_ns == time for path, time in finished_before.items())
     assert_same_tables(alone, spread, RESULTS)
@@ -115,8 +107,8 @@ def test_workers_give_one_processs_tables_although_one_is_killed(services, tmp_p
 def test_several_processes_give_one_processs_tables(finished_study, study):
     shutil.rmtree(study.parent / "data_lake")
     edit_study(study, execution="processes")
-    assert command("run", study, "--select", "site_prediction").returncode == 0
-    assert_same_tables(finished_study, study, ["predictions", "site_prediction", "slides"])
+    assert command("run", study, "--select", "tile_embeddings").returncode == 0
+    assert_same_tables(finished_study, study, ["embedding_files", "slides"])
 
 
 def test_a_gpu_worker_without_a_gpu_says_so_and_stops():

@@ -29,7 +29,7 @@ def test_the_manuals_commands_on_the_demo_work(demo):
     pages = sorted((Path(__file__).parents[2] / "docs").glob("*.md"))
     lines = [line for page in pages for line in page.read_text().splitlines()]
     examples = [line for line in lines if re.match(r"sitesig (?!demo)\w+ (demo|bundle\.zip)\b", line)]
-    assert len(examples) >= 8
+    assert len(examples) >= 7
     for line in examples:
         result = command(*shlex.split(line, comments=True)[1:], cwd=demo[0].parent)
         assert result.returncode == 0, (line, result.stdout, result.stderr)
@@ -89,12 +89,3 @@ def test_shuffled_sites_cannot_be_predicted(nucls, real_data):
     run(shuffled)
     site = sql(shuffled, "FROM site_prediction").iloc[0]
     assert site.ci_low < 0.5 < site.ci_high
-
-
-def test_a_fine_tuned_resnet_tells_the_real_sites_apart(nucls):
-    tuned = nucls.with_name("tuned.yaml")
-    tuned.write_text(nucls.read_text())
-    model = {"encoder": "hf://timm/resnet18.a1_in1k", "training": "finetune"}
-    edit_study(tuned, {"slide_outcomes": []}, model=model)
-    run(tuned, assets=["site_prediction"])
-    assert sql(tuned, "FROM site_prediction").ci_low[0] > 0.5

@@ -24,7 +24,7 @@ cohorts:
 # conditions: [none, macenko, reinhard, grayscale, grayscale_equalized, hsv_light, hsv_heavy]
 
 # model: {encoder: "hf://timm/resnet18.a1_in1k"}   # or a folder, or a .keras or .onnx file
-# model: {training: finetune}     # fine-tune Xception in place of heads; this wants a GPU
+#   With {training: finetune}, Xception is fine-tuned in place of heads, which wants a GPU.
 # execution: in_process           # or processes, or celery
 # folds: 3
 # min_site_size: 20               # slides; smaller sites are not compared, but still train and test outcomes
