@@ -15,6 +15,8 @@ setup: .venv/installed
 	$(BIN)/python -m pip install --quiet "$$(grep '^uv==' requirements.txt)"
 	$(INSTALL) --no-deps --compile-bytecode -r requirements.txt -e .
 	if nvidia-smi -L >/dev/null 2>&1; then $(INSTALL) --no-deps -r requirements-gpu.txt; fi
+	@echo "Compiling UMAP's kernels, which a first run would otherwise wait for"
+	$(BIN)/python -c 'import numpy; from sitesig.models.activation_map import project; project(numpy.eye(40), 0)'
 	touch $@
 
 demo: setup
