@@ -1,6 +1,5 @@
 """From a result back to the files and releases behind it."""
 
-from functools import cache
 from typing import Any
 
 import pandas as pd
@@ -29,7 +28,6 @@ def nearest_upstream(dossier: Dossier, manifest: Manifest) -> list[tuple[str | N
 
 
 def in_running_order(dossier: Dossier) -> list[str]:
-    @cache
     def place(version: str) -> tuple[int, str, str]:
         manifest = dossier.manifests[version]
         return len(ancestors(dossier, manifest)), manifest.asset, manifest.cohort or ""

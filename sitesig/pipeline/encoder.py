@@ -30,7 +30,7 @@ def pin_encoder(scope: Scope, model: EncoderSettings) -> Record:
     """The stored network, whose facts are its `weights` digest and its `precision`."""
 
     def digest_weights() -> str:
-        return digest_value([scope.lake.digest(file) for file in source_files(encoder_source(scope, model))])
+        return digest_source(scope, encoder_source(scope, model))
 
     def make(draft: Draft) -> None:
         from sitesig.models.encoders import fastest_precision
@@ -71,3 +71,7 @@ def open_encoder(scope: Scope, pinned: Record) -> "Encoder":
         return KerasEncoder(open_network(scope, pinned), precision)
     model = import_openvino().Core().read_model(scope.path(files[GRAPH]), scope.path(files[WEIGHTS]))
     return OpenVinoEncoder(model, precision)
+
+
+def digest_source(scope: Scope, source: Path) -> str:
+    return digest_value([scope.lake.digest(file) for file in source_files(source)])

@@ -34,7 +34,7 @@ _CENTRES = {
         (0.96, 1.04), SiteLook(np.array([[0.42, 0.62, 0.3], [0.08, 1.0, 0.42]]), 0.3, 3, 85, "GENC")
     ),
 }
-_STRETCHES, _SLIDES_PER_PATIENT = 4, 2
+_STRETCHES = 4
 _SHARE_OF_CLASS = {BENIGN: 0.55, STROMA: 0.33, PIN: 0.12}
 _ANNOTATED_SHARE = 0.7
 _STAINING_SPREAD = 0.04

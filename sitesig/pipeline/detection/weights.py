@@ -4,16 +4,17 @@ from pathlib import Path
 
 from sitesig.detection.settings import IMAGENET, NOISY_STUDENT
 from sitesig.errors import InputError, RunError, SitesigError
-from sitesig.lake.fingerprint import Work, digest_value
+from sitesig.lake.fingerprint import Work
 from sitesig.lake.store import Draft
-from sitesig.models.sources import HUB_PREFIX, fetch, source_files
+from sitesig.models.sources import HUB_PREFIX, fetch
+from sitesig.pipeline.encoder import digest_source
 from sitesig.pipeline.scope import Scope
 
 
 def pin_weights(scope: Scope, wanted: str) -> tuple[str, str]:
     """Their name and digest. ImageNet's stand in for noisy-student weights that the hub does not have."""
     if not wanted.startswith(HUB_PREFIX):
-        return wanted, _digest(scope, _folder(scope, wanted))
+        return wanted, digest_source(scope, _folder(scope, wanted))
 
     def make(draft: Draft) -> None:
         try:
@@ -22,7 +23,7 @@ def pin_weights(scope: Scope, wanted: str) -> tuple[str, str]:
             if wanted != NOISY_STUDENT:
                 raise
             name, folder = IMAGENET, _folder(scope, IMAGENET)
-        draft.facts = {"name": name, "digest": _digest(scope, folder)}
+        draft.facts = {"name": name, "digest": digest_source(scope, folder)}
 
     facts = scope.once(Work("pin_classifier_weights", 1, settings={"wanted": wanted}), make).facts
     return facts["name"], facts["digest"]
@@ -33,7 +34,7 @@ def open_weights(scope: Scope, wanted: str | None) -> tuple[str | None, Path | N
     if wanted is None:
         return None, None
     name, digest = pin_weights(scope, wanted)
-    if _digest(scope, folder := _folder(scope, name)) != digest:
+    if digest_source(scope, folder := _folder(scope, name)) != digest:
         raise RunError(
             f"{name} has changed since this lake first used it. Set `classifier_weights` to a folder."
         )
@@ -47,7 +48,3 @@ def _folder(scope: Scope, name: str) -> Path:
         return fetch(name)
     except SitesigError as error:
         raise type(error)(str(error).replace("model.encoder", "classifier_weights")) from error
-
-
-def _digest(scope: Scope, folder: Path) -> str:
-    return digest_value([scope.lake.digest(file) for file in source_files(folder)])
