@@ -1,8 +1,12 @@
 """Embedding and fine-tuning on a GPU, against a plain Keras loop over the same stored tiles, as Markdown."""
 
 import argparse
+import multiprocessing
+import os
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -22,7 +26,7 @@ from sitesig.slides.tile_file import StoredTile, encode_tile, read_tiles, write_
 from sitesig.stain.conditions import Condition
 from sitesig.synthetic.tissue import Biology, draw_tissue
 
-_PX, _SLIDES, _RECIPE = 299, 4, FineTuneSettings()
+_PX, _SLIDES, _RECIPE = 299, 16, FineTuneSettings()
 
 
 def _write_slides(folder: Path, count: int) -> list[SlideTiles]:
@@ -33,35 +37,39 @@ def _write_slides(folder: Path, count: int) -> list[SlideTiles]:
     return [SlideTiles(path, count, Condition, (0,)) for path in sorted(folder.iterdir())]
 
 
-def _seconds(work: Callable[[], Any]) -> float:
-    work()  # compiles
+def _rate(work: Callable[[list[SlideTiles]], Any], slides: list[SlideTiles]) -> float:
+    work(slides[:2])  # compiles
     start = time.perf_counter()
-    work()
-    return time.perf_counter() - start
+    work(slides)
+    return sum(slide.count for slide in slides) / (time.perf_counter() - start)
 
 
-def _races(slides: list[SlideTiles], load: Callable[[], Any]) -> Iterator[tuple[str, float, float]]:
-    def plain_batches() -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        for number, slide in enumerate(slides):
-            yield from (
-                (tiles, np.full(len(tiles), number % 2))
-                for tiles in read_tiles(slide.path, _RECIPE.batch_size)
-            )
-
-    encoder, network = KerasEncoder(load(), "bfloat16"), load()
-    yield (
-        "Embedding",
-        _seconds(lambda: list(embed_slides(encoder, slides))),
-        _seconds(lambda: [network.predict_on_batch(tiles) for tiles, _ in plain_batches()]),
-    )
+def _sitesig(slides: list[SlideTiles], source: Path) -> tuple[float, float]:
+    load = partial(keras_network, source, None)
+    encoder = KerasEncoder(load(), "bfloat16")
     tuner = FineTuner(load, _RECIPE, px=_PX, classes=2, precision="bfloat16", seed=0)
-    tiles = TrainingTiles(slides, np.arange(len(slides)) % 2, _RECIPE.batch_size, seed=0)
-    plain = build_classifier(load(), _PX, 2, _RECIPE.hidden, "float32")
-    plain.compile(import_keras().optimizers.Adam(), "sparse_categorical_crossentropy")
-    yield (
-        "Fine-tuning",
-        _seconds(lambda: tuner.fit(tiles.batches(0, 0, tiles.steps), tiles.steps)),
-        _seconds(lambda: [plain.train_on_batch(*batch) for batch in plain_batches()]),
+
+    def train(some: list[SlideTiles]) -> None:
+        tiles = TrainingTiles(some, np.arange(len(some)) % 2, _RECIPE.batch_size, seed=0)
+        tuner.fit(tiles.batches(0, 0, tiles.steps), tiles.steps)
+
+    return _rate(lambda some: list(embed_slides(encoder, some)), slides), _rate(train, slides)
+
+
+def _plain_keras(slides: list[SlideTiles], source: Path) -> tuple[float, float]:
+    os.environ["XLA_FLAGS"] = "--xla_gpu_deterministic_ops=false"  # as Keras comes, which is faster
+
+    def batches(some: list[SlideTiles]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        for number, slide in enumerate(some):
+            for tiles in read_tiles(slide.path, _RECIPE.batch_size):
+                yield tiles, np.full(len(tiles), number % 2)
+
+    network = keras_network(source, None)
+    classifier = build_classifier(keras_network(source, None), _PX, 2, _RECIPE.hidden, "float32")
+    classifier.compile(import_keras().optimizers.Adam(), "sparse_categorical_crossentropy")
+    return (
+        _rate(lambda some: [network.predict_on_batch(tiles) for tiles, _ in batches(some)], slides),
+        _rate(lambda some: [classifier.train_on_batch(*batch) for batch in batches(some)], slides),
     )
 
 
@@ -74,13 +82,15 @@ def main() -> None:
     options = parser.parse_args()
     if not (has_gpu() or options.allow_cpu):
         parser.exit(1, "There is no GPU here.\n")
-    count = 2048 if has_gpu() else _RECIPE.batch_size
+    count = 512 if has_gpu() else _RECIPE.batch_size
     print(f"{keras_device('bfloat16')}, {options.encoder}. The target is 2×.\n")
     print("| Tiles/s | sitesig | Plain Keras, float32 | Ratio |\n|---|--:|--:|--:|")
-    with TemporaryDirectory() as scratch:
-        slides, tiles = _write_slides(Path(scratch), count), _SLIDES * count
-        for name, ours, plain in _races(slides, lambda: keras_network(fetch(options.encoder), None)):
-            print(f"| {name} | {tiles / ours:,.0f} | {tiles / plain:,.0f} | {plain / ours:.1f}× |")
+    spawn = multiprocessing.get_context("spawn")
+    with TemporaryDirectory() as scratch, ProcessPoolExecutor(1, spawn, max_tasks_per_child=1) as pool:
+        slides, source = _write_slides(Path(scratch), count), fetch(options.encoder)
+        rates = [pool.submit(contender, slides, source).result() for contender in (_sitesig, _plain_keras)]
+    for name, ours, plain in zip(("Embedding", "Fine-tuning"), *rates, strict=True):
+        print(f"| {name} | {ours:,.0f} | {plain:,.0f} | {ours / plain:.1f}× |")
 
 
 if __name__ == "__main__":

@@ -8,11 +8,23 @@ from typing import Any
 
 from sitesig.models.settings import Precision
 
+_DEFAULTS = {
+    "TF_CPP_MIN_LOG_LEVEL": "3",
+    # Otherwise the first process to ask for the GPU takes its memory from all the others.
+    "TF_FORCE_GPU_ALLOW_GROWTH": "true",
+    "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
+}
+# Without it, two fine-tunes from one seed end with different weights on a GPU.
+_REPEATABLE = "--xla_gpu_deterministic_ops=true"
+
 
 @cache
 def import_keras() -> Any:
-    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-    # TensorFlow writes notices straight to standard error before it reads that setting.
+    for name, value in _DEFAULTS.items():
+        os.environ.setdefault(name, value)
+    # The last flag counts, so the user's own come after.
+    os.environ["XLA_FLAGS"] = f"{_REPEATABLE} {os.environ.get('XLA_FLAGS', '')}".strip()
+    # TensorFlow writes notices straight to standard error before it reads its log level.
     with open(os.devnull, "wb") as nowhere:  # noqa: PTH123
         standard_error = os.dup(2)
         os.dup2(nowhere.fileno(), 2)
