@@ -4,6 +4,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cache
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -49,6 +50,17 @@ def stream_map(
     finally:
         stop()
         pool.shutdown(cancel_futures=True)
+
+
+def map_kernels(function: Callable[[Item], Result], items: Sequence[Item], threads: int) -> Iterator[Result]:
+    """`map` for calls so short that starting threads would show. `function` must not call this again."""
+    return (map if threads == 1 else _kept_pool(threads, os.getpid()).map)(function, items)
+
+
+@cache
+def _kept_pool(threads: int, _process: int) -> ThreadPoolExecutor:
+    """One for each process, since a forked child has none of its parent's threads."""
+    return ThreadPoolExecutor(threads)
 
 
 def map_linear_algebra(function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sitesig.errors import InputError
-from sitesig.parallel import core_count, stream_map
+from sitesig.parallel import core_count, map_kernels
 
 # Enough work to hide Python's share of a task, and little enough to stay in the processor's cache.
 _PIXELS_PER_TASK = 1_500_000
@@ -69,7 +69,7 @@ def map_tiles(
     threads = max(1, min(threads or core_count(), count))
     run = max(1, min(_PIXELS_PER_TASK // (height * width), -(-count // threads)))
     places = [slice(start, start + run) for start in range(0, count, run)]
-    fallbacks = sum(stream_map(lambda at: recolour(tiles[at], at, out[at]), places, threads=threads))
+    fallbacks = sum(map_kernels(lambda at: recolour(tiles[at], at, out[at]), places, threads))
     return Applied(out.reshape(np.shape(given)), fallbacks)
 
 
