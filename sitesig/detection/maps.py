@@ -67,7 +67,7 @@ def map_slide(scan: Scan, detector: Detector, bands: Iterable[np.ndarray] | None
     def predict(window: np.ndarray, x: int, y: int) -> np.ndarray | None:
         if not scan.has_tissue(Box(x, y, px, px)):
             return None
-        logits = detector.network.embed_batch(window[None])[0]
+        logits = detector.network.embed_window(window)
         if not np.isfinite(logits).all():
             raise RunError("The network gives values that are not finite. Lower its learning rate.")
         # A softmax over a few adjacent values cannot use vector instructions; one over planes can.

@@ -29,6 +29,10 @@ class Encoder(ABC):
     def embed_batch(self, tiles: np.ndarray) -> np.ndarray:
         """Embed a few tiles. Several threads may call this at once."""
 
+    def embed_window(self, window: np.ndarray) -> np.ndarray:
+        """The output for one image, for callers that never have a batch."""
+        return self.embed_batch(window[None])[0]
+
     def embed(self, tiles: np.ndarray) -> np.ndarray:
         """uint8 RGB tiles (N, H, W, 3) to float32 embeddings (N, D), over all cores."""
         tiles = np.asarray(tiles)
@@ -99,11 +103,18 @@ class KerasEncoder(Encoder):
         self._lock = threading.Lock()
 
     def embed_batch(self, tiles: np.ndarray) -> np.ndarray:
-        # Each new batch size is compiled anew, so there are only the powers of two.
-        padding = (1 << (len(tiles) - 1).bit_length()) - len(tiles)
-        padded = np.pad(tiles, [(0, padding), (0, 0), (0, 0), (0, 0)])
+        # A GPU rounds each batch size in its own way, so it is given only one. Each is also compiled anew.
+        size = self.batch_size if has_gpu() else 1 << (len(tiles) - 1).bit_length()
+        padding = -len(tiles) % size
+        padded = np.pad(tiles, [(0, padding), (0, 0), (0, 0), (0, 0)]) if padding else tiles
+        return self._predict(padded)[: len(tiles)]
+
+    def embed_window(self, window: np.ndarray) -> np.ndarray:
+        return self._predict(window[None])[0]
+
+    def _predict(self, tiles: np.ndarray) -> np.ndarray:
         with self._lock:
-            return np.asarray(self._network.predict_on_batch(padded), np.float32)[: len(tiles)]
+            return np.asarray(self._network.predict_on_batch(tiles), np.float32)
 
 
 def build_networks(source: Path, pixels: PixelScale | None) -> tuple[Any | None, Any | None]:

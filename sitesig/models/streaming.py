@@ -3,12 +3,14 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, groupby, islice
+from operator import itemgetter
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from sitesig.models.encoders import Encoder
-from sitesig.parallel import stream_map
+from sitesig.parallel import Item, stream_map
 from sitesig.slides.tile_file import decode_tiles, read_images
 from sitesig.stain.arrays import Applied
 from sitesig.stain.conditions import Condition
@@ -18,7 +20,7 @@ from sitesig.stain.conditions import Condition
 class SlideTiles:
     path: Path
     count: int
-    condition: Callable[[], Condition]  # called on a worker thread, since it may estimate the slide's stain
+    condition: Callable[[], Condition]  # called on a worker thread, since it may open a network
     seed: Sequence[int]
 
     def treat(self, tile: np.ndarray, *place: int) -> Applied:
@@ -26,22 +28,46 @@ class SlideTiles:
         return self.condition().apply(tile, seed=[*self.seed, *place], threads=1)
 
 
+class _Tile(NamedTuple):
+    file: int
+    views: list[SlideTiles]
+    row: int
+    image: bytes
+
+
 def embed_slides(encoder: Encoder, slides: Iterable[SlideTiles]) -> Iterator[tuple[np.ndarray, int]]:
-    """For each slide, the network's output for every tile, and how many tiles fell back in normalising."""
+    """For each slide, the network's output for every tile, and how many tiles fell back in normalising.
+
+    Neighbours that are one file under several conditions share its decoding.
+    """
+    files = (list(views) for _, views in groupby(slides, key=lambda slide: slide.path))
     stored = (
-        (number, slide, row, image)
-        for number, slide in enumerate(slides)
-        for row, image in enumerate(read_images(slide.path))
+        _Tile(number, views, row, image)
+        for number, views in enumerate(files)
+        for row, image in enumerate(read_images(views[0].path))
     )
 
-    def embed(batch: list[tuple[int, SlideTiles, int, bytes]]) -> list[tuple[int, np.ndarray, int]]:
-        numbers, owners, rows, images = zip(*batch, strict=True)
-        applied = list(map(SlideTiles.treat, owners, decode_tiles(images), rows))
-        outputs = encoder.embed_batch(np.stack([one.tiles for one in applied]))
-        return list(zip(numbers, outputs, (one.fallbacks for one in applied), strict=True))
+    def embed(batch: list[_Tile]) -> list[tuple[tuple[int, int], np.ndarray, int]]:
+        treated = (
+            ((tile.file, place), view.treat(pixels, tile.row))
+            for tile, pixels in zip(batch, decode_tiles([tile.image for tile in batch]), strict=True)
+            for place, view in enumerate(tile.views)
+        )
+        results: list[tuple[tuple[int, int], np.ndarray, int]] = []
+        for part in _batched(treated, encoder.batch_size):
+            outputs = encoder.embed_batch(np.stack([applied.tiles for _, applied in part]))
+            results += [
+                (key, output, one.fallbacks) for (key, one), output in zip(part, outputs, strict=True)
+            ]
+        return results
 
     # Batches run on from one slide into the next, so that small slides fill them too.
-    batches = iter(lambda: list(islice(stored, encoder.batch_size)), [])
-    for _, tiles in groupby(chain.from_iterable(stream_map(embed, batches)), key=lambda tile: tile[0]):
-        _, outputs, fallbacks = zip(*tiles, strict=True)
-        yield np.stack(outputs), sum(fallbacks)
+    embedded = chain.from_iterable(stream_map(embed, _batched(stored, encoder.batch_size)))
+    for _, of_file in groupby(embedded, key=lambda result: result[0][0]):
+        for _, of_view in groupby(sorted(of_file, key=itemgetter(0)), key=itemgetter(0)):
+            _, outputs, fallbacks = zip(*of_view, strict=True)
+            yield np.stack(outputs), sum(fallbacks)
+
+
+def _batched(items: Iterator[Item], size: int) -> Iterator[list[Item]]:
+    return iter(lambda: list(islice(items, size)), [])

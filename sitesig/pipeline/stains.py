@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -89,9 +89,12 @@ def conditions_by_site(scope: Scope, sites: Iterable[str]) -> dict[str, list[dic
 
 def slide_condition(scope: Scope, settings: Mapping[str, Any], tile_file: Path) -> "Condition":
     """A condition, ready for one slide's tiles."""
-    if settings["condition"] == CYCLEGAN and settings["target"]:
-        return _site_cyclegan(scope, **settings["target"])
-    return condition_of(settings).for_slide(slide_sample(tile_file))
+    from sitesig.stain.artefact import WithArtefact
+
+    condition = _open_condition(scope, settings)
+    if factors := settings.get("artefact"):
+        condition = WithArtefact(condition, factors)
+    return condition.for_stored_slide(partial(slide_sample, tile_file))
 
 
 @lru_cache(maxsize=_CYCLEGANS_KEPT_OPEN)
@@ -99,15 +102,13 @@ def _site_cyclegan(scope: Scope, record: str, sha256: str, precision: Precision 
     return open_normalizer(scope, record, precision)
 
 
-def condition_of(settings: Mapping[str, Any]) -> "Condition":
-    from sitesig.stain.conditions import load_condition
+def _open_condition(scope: Scope, settings: Mapping[str, Any]) -> "Condition":
+    from sitesig.stain.conditions import Condition, load_condition
 
-    if settings["condition"] == CYCLEGAN and settings["target"]:
-        raise ValueError("a site's CycleGAN is in the lake, so only slide_condition can open it")
+    if settings["condition"] != CYCLEGAN:
+        return load_condition(settings["condition"], settings["target"])
     # The site that the CycleGANs aim at stays as it is.
-    return load_condition(
-        "none" if settings["condition"] == CYCLEGAN else settings["condition"], settings["target"]
-    )
+    return _site_cyclegan(scope, **settings["target"]) if settings["target"] else Condition()
 
 
 def slide_sample(tile_file: Path) -> np.ndarray:
@@ -153,7 +154,8 @@ def _compute(scope: Scope, tasks: Sequence[Task]) -> Iterator[None]:
         file = StoredFile(path=task.arguments["file"], sha256=task.work.inputs["overview"])
         rgb, mask = read_overview(scope.path(file))
         with scope.lake.writing(task.work) as draft:
-            draft.facts = image_statistics(condition_of(task.work.settings).apply_to_image(rgb, mask), mask)
+            treated = _open_condition(scope, task.work.settings).apply_to_image(rgb, mask)
+            draft.facts = image_statistics(treated, mask)
 
     return stream_map(measure, tasks)
 

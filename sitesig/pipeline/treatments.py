@@ -1,18 +1,17 @@
 """What is done to a slide's tiles on their way into a network: any planted artefact, then the condition."""
 
 from collections.abc import Iterable, Mapping
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from sitesig.lake.records import StoredFile
 from sitesig.pipeline.scope import Scope
-from sitesig.pipeline.stains import conditions_by_site, slide_condition, slide_sample
+from sitesig.pipeline.stains import conditions_by_site, slide_condition
 from sitesig.stain.names import AUGMENTATIONS
 
 if TYPE_CHECKING:
     from sitesig.models.streaming import SlideTiles
-    from sitesig.stain.conditions import Condition
 
 
 def treatments_by_condition(scope: Scope, sites: Iterable[str]) -> dict[str, dict[str, dict[str, Any]]]:
@@ -35,12 +34,6 @@ def treated_tiles(
     scope: Scope, path: Path, sha256: str, count: int, treatment: Mapping[str, Any]
 ) -> "SlideTiles":
     from sitesig.models.streaming import SlideTiles
-    from sitesig.stain.artefact import WithArtefact
 
-    @cache
-    def condition() -> "Condition":
-        plain = slide_condition(scope, treatment, path)
-        factors = treatment.get("artefact")
-        return WithArtefact(plain, factors).for_slide(slide_sample(path)) if factors else plain
-
+    condition = cache(partial(slide_condition, scope, treatment, path))
     return SlideTiles(path, count, condition, (treatment["seed"], int(sha256[:16], 16)))

@@ -1,6 +1,6 @@
 """A planted staining artefact, which comes before any condition as a real one would."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -19,6 +19,9 @@ class WithArtefact(Condition):
 
     def for_slide(self, sample_tiles: ArrayLike) -> Condition:
         return replace(self, then=self.then.for_slide(self._plant(sample_tiles)))
+
+    def for_stored_slide(self, read_sample: Callable[[], ArrayLike]) -> Condition:
+        return replace(self, then=self.then.for_stored_slide(lambda: self._plant(read_sample())))
 
     def apply(self, tiles: ArrayLike, *, seed: Any, threads: int | None = None) -> Applied:
         return self.then.apply(self._plant(tiles), seed=seed, threads=threads)

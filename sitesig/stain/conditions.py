@@ -1,6 +1,8 @@
 """Every colour condition behind one interface. A condition never changes, so threads can share it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import cv2
@@ -29,6 +31,10 @@ class Condition:
         """This condition for the slide that `sample_tiles`, uint8 (N, H, W, 3), were taken from."""
         return self
 
+    def for_stored_slide(self, read_sample: Callable[[], ArrayLike]) -> "Condition":
+        """`for_slide`, reading the sample only if a tile turns out to need it."""
+        return self
+
     def apply(self, tiles: ArrayLike, *, seed: Any, threads: int | None = None) -> Applied:
         """Recolour uint8 (N, H, W, 3) or (H, W, 3). Only augmentations draw on `seed`."""
         return Applied(as_tiles(tiles).reshape(np.shape(tiles)).copy(), 0)
@@ -42,12 +48,22 @@ class Condition:
 class _Normalized(Condition):
     normalizer: Normalizer
     per_tile: bool
-    slide: np.ndarray | None = None
+    estimate: np.ndarray | None = None
+    read_sample: Callable[[], ArrayLike] | None = None
+
+    @cached_property
+    def slide(self) -> np.ndarray | None:
+        return self.normalizer.estimate_slide(self.read_sample()) if self.read_sample else self.estimate
 
     def for_slide(self, sample_tiles: ArrayLike) -> Condition:
-        return replace(self, slide=self.normalizer.estimate_slide(sample_tiles))
+        return replace(self, estimate=self.normalizer.estimate_slide(sample_tiles), read_sample=None)
+
+    def for_stored_slide(self, read_sample: Callable[[], ArrayLike]) -> Condition:
+        return replace(self, read_sample=read_sample)
 
     def apply(self, tiles: ArrayLike, *, seed: Any, threads: int | None = None) -> Applied:
+        if self.per_tile and not (own := self.normalizer.normalize(tiles, threads=threads)).fallbacks:
+            return own
         return self.normalizer.normalize(tiles, slide=self.slide, per_tile=self.per_tile, threads=threads)
 
     def apply_to_image(self, rgb: ArrayLike, mask: ArrayLike | None) -> np.ndarray:

@@ -1,11 +1,15 @@
 """The `sitesig` command."""
 
+import atexit
+import gc
 import sys
 
 import typer
 
 from sitesig.errors import explain
 from sitesig_dagster.cli import audit, folds, predict, review, run, sql, start, ui, worker
+
+_ALLOCATIONS_BETWEEN_COLLECTIONS = 50_000
 
 app = typer.Typer(
     help="How much of a pathology model's accuracy survives at a site it has never seen.",
@@ -24,6 +28,9 @@ for command in (
 
 
 def main() -> None:
+    # Imports and plans make millions of lasting objects, which the collector need not keep visiting.
+    gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
     try:
         app()
     except Exception as error:

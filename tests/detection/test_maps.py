@@ -16,6 +16,7 @@ from sitesig.detection.regions import detected_regions
 from sitesig.detection.scan import Scan, find_tissue
 from sitesig.detection.sliding import Windows, blend
 from sitesig.errors import InputError
+from sitesig.models.encoders import Encoder
 from sitesig.slides.outlines.selection import areas_by_class
 from sitesig.slides.reading.opening import open_slide
 from sitesig.slides.reading.source import Box
@@ -25,7 +26,7 @@ from sitesig.stain import load_condition
 PINK, PURPLE, MAUVE = (230, 150, 200), (110, 60, 160), (170, 105, 180)
 
 
-class ByColour:
+class ByColour(Encoder):
     """Stands in for a network: pink is benign, purple is cancer, and mauve is cancer at 0.6."""
 
     calls = 0
@@ -38,7 +39,7 @@ class ByColour:
 
 class Adds:
     def __init__(self, change):
-        self.embed_batch = lambda tiles: change(tiles.astype(np.float32))
+        self.embed_window = lambda window: change(window.astype(np.float32))
 
 
 @pytest.fixture

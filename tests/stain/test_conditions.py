@@ -154,3 +154,13 @@ def test_an_empty_mask_leaves_the_image_unchanged(name):
 def test_a_misspelt_condition_is_named():
     with pytest.raises(InputError, match="Did you mean 'grayscale'"):
         fit_condition("greyscale", None)
+
+
+@every_condition
+def test_a_stored_slides_sample_is_read_once_and_only_if_a_tile_needs_it(name):
+    reads, awkward = [], np.stack([SLIDE[0], *awkward_tiles().values()])
+    lazy = load_condition(name, fit_condition(name, None)).for_stored_slide(lambda: reads.append(1) or SLIDE)
+    lazy.apply(SLIDE, seed=0)
+    assert len(reads) == (name in NEEDS_TARGET - {"macenko", "reinhard"})
+    np.testing.assert_equal(lazy.apply(awkward, seed=0), condition(name).apply(awkward, seed=0))
+    assert len(reads) == (name in NEEDS_TARGET)

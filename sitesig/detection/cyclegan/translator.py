@@ -31,7 +31,7 @@ class Translator(Condition):
         def predict(window: np.ndarray, x: int, y: int) -> np.ndarray:
             if not wanted(Box(x, y, self.px, self.px)):
                 return window
-            return window + self.generator.embed_batch(window[None])[0]
+            return window + self.generator.embed_window(window)
 
         for band in blend(bands, shape, Windows(self.px, self.px // 2, 3), predict, threads=threads):
             yield np.clip(band + 0.5, 0, 255).astype(np.uint8)

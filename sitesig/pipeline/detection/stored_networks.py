@@ -3,9 +3,9 @@
 from typing import TYPE_CHECKING, Any
 
 from sitesig.lake.store import Draft
-from sitesig.models.networks import openvino_from_keras
+from sitesig.models.networks import converts_to_openvino, openvino_from_keras
 from sitesig.models.prepared import GRAPH, KERAS, WEIGHTS
-from sitesig.models.runtime import cpu_precision, has_gpu, import_keras, import_openvino, keras_device
+from sitesig.models.runtime import cpu_precision, has_gpu, import_openvino, keras_device
 from sitesig.models.settings import Precision
 from sitesig.pipeline.encoder import open_encoder
 from sitesig.pipeline.scope import Scope
@@ -18,7 +18,7 @@ def store_network(draft: Draft, network: Any) -> None:
     """Its precision is pinned with it, so that another machine does not become a batch effect."""
     network.save(draft.file(KERAS))
     draft.device, draft.facts["precision"] = keras_device("float32"), "float32"
-    if import_keras().backend.backend() == "tensorflow":
+    if converts_to_openvino():
         twin = openvino_from_keras(network)
         import_openvino().serialize(twin, draft.file(GRAPH), draft.file(WEIGHTS))
         draft.facts["precision"] = "float32" if has_gpu() else cpu_precision()
