@@ -1,5 +1,9 @@
 """Errors whose message is written for the user: it names the cause and the remedy."""
 
+import errno
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
 
 class SitesigError(Exception):
     """Shown as one message, without a traceback."""
@@ -15,6 +19,20 @@ class InputError(SitesigError, ValueError):
 
 class RunError(SitesigError):
     """Work that could not be done although the input was sound."""
+
+
+@contextmanager
+def blaming_content(refusal: Callable[[Exception], InputError]) -> Iterator[None]:
+    """Parsers raise all sorts on a damaged file. Only the system's own errors can pass with time."""
+    try:
+        yield
+    except (InputError, MemoryError, ImportError):
+        raise
+    except Exception as error:
+        # EINVAL is a seek to an offset that makes no sense.
+        if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):
+            raise
+        raise refusal(error) from error
 
 
 _EXTRA_OF_MODULE = {

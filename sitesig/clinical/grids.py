@@ -9,12 +9,12 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from bs4 import UnicodeDammit
-from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
+from python_calamine import CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 
-from sitesig.errors import InputError
+from sitesig.errors import InputError, blaming_content
 
 Grid = list[list[str]]
 
@@ -64,7 +64,15 @@ def _check_size(path: Path, size: int) -> None:
 
 
 def _sheets(path: Path, content: bytes) -> Iterator[Grid]:
-    try:
+    def refusal(error: Exception) -> InputError:
+        remedy = (
+            "Delete any stray cell far below or beside the table."
+            if "Cell limit" in str(error)
+            else "Save it again, without a password."
+        )
+        return InputError(f"{path} cannot be read as a workbook ({error}). {remedy}")
+
+    with blaming_content(refusal):
         if content.startswith(_ZIP):
             _check_size(path, sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(content)).filelist))
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
@@ -72,14 +80,12 @@ def _sheets(path: Path, content: bytes) -> Iterator[Grid]:
         for sheet in book.sheets_metadata:
             if sheet.visible == SheetVisibleEnum.Visible:
                 yield _cells(book.get_sheet_by_name(sheet.name, load_merged_cells=has_merges))
-    except (CalamineError, zipfile.BadZipFile) as error:
-        raise InputError(
-            f"{path} cannot be read as a workbook ({error}). Save it again, without a password."
-        ) from error
 
 
 def _cells(sheet: CalamineSheet) -> Grid:
-    grid = [[_cell_text(cell) for cell in row] for row in sheet.to_python(skip_empty_area=False)]
+    rows = sheet.to_python(skip_empty_area=False)
+    # One stray cell far below a table brings a million empty rows.
+    grid = [row if row.count("") == len(row) else list(map(_cell_text, row)) for row in cast(Grid, rows)]
     # A cell merged downwards, such as one site beside its patients, is stored in its first row only.
     for (top, left), (bottom, _) in sheet.merged_cell_ranges or []:
         for row in grid[top + 1 : bottom + 1]:

@@ -81,13 +81,13 @@ def _frame(path: Path, grid: Grid, header: int) -> pd.DataFrame:
         first += 2  # Biotab's other names and element ids
     rows = []
     for number, row in enumerate(grid[first:], first + 1):
-        if _filled(row[width:]):
+        if len(row) > width and _filled(row[width:]):
             raise InputError(
                 f"{path}, row {number} has {len(row)} cells, but the header (row {header + 1}) has {width}. "
                 "Name every column, and put quotation marks around values that hold the separator."
             )
         # Files joined end to end repeat their header.
-        if row != grid[header]:
+        if any(row) and row != grid[header]:
             rows.append(row if len(row) == width else (row + [""] * width)[:width])
     while rows and _is_footer(rows[-1]):
         rows.pop()

@@ -1,6 +1,7 @@
 """A file of features as a frame with named columns."""
 
 import re
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,7 @@ import pyarrow.parquet as pq
 from sitesig.clinical.columns import BARCODE_NAMES, PATIENT_NAMES, find_column
 from sitesig.clinical.tables import read_table
 from sitesig.clinical.values import numbers, without_na
-from sitesig.errors import InputError
+from sitesig.errors import InputError, blaming_content
 
 # Beyond this, a table was written by a program, and holding every cell as text would take gigabytes.
 _LARGE_TEXT_BYTES = 40_000_000
@@ -20,10 +21,20 @@ _CELLS_SAMPLED = 20
 _NUMBER_LIKE = re.compile(r"[-+−(]?[\d.,' ]*\d([eE][-+]?\d+)?[-)]?")
 
 
+def reading_features(path: Path) -> AbstractContextManager[None]:
+    if not path.is_file():
+        raise InputError(f"There are no features at {path}. Check the path.")
+    return blaming_content(
+        lambda error: InputError(
+            f"{path} cannot be read as features ({error}). Export it again, or remove it."
+        )
+    )
+
+
 def read_frame(path: Path, identifiers: list[str]) -> tuple[pd.DataFrame, dict[str, InputError]]:
     """Identifiers as text and columns of mostly numbers as numbers; and the fault of each that has others."""
     identifiers = [*identifiers, *PATIENT_NAMES, *BARCODE_NAMES]
-    try:
+    with reading_features(path):
         if path.suffix.lower() in (".parquet", ".pq"):
             with pq.ParquetFile(path) as file:
                 frame = file.read().to_pandas()
@@ -34,10 +45,6 @@ def read_frame(path: Path, identifiers: list[str]) -> tuple[pd.DataFrame, dict[s
             frame = _large_text(path, identifiers)
         else:
             frame = read_table(path)
-    except InputError:
-        raise
-    except (pa.ArrowException, ValueError) as error:
-        raise InputError(f"{path} cannot be read as features ({error}). Export it again.") from error
     frame = frame.rename(columns=str)
     if frame.columns.has_duplicates:
         raise InputError(

@@ -11,7 +11,7 @@ from sitesig.clinical.columns import SLIDE_NAMES, find_column
 from sitesig.clinical.records import join_tables
 from sitesig.clinical.settings import Columns
 from sitesig.errors import InputError
-from sitesig.features.frames import read_frame
+from sitesig.features.frames import read_frame, reading_features
 from sitesig.features.selection import why_not_features
 
 _PER_SLIDE_SUFFIXES = (".h5", ".hdf5", ".npy")
@@ -113,7 +113,7 @@ def _from_folder(folder: Path) -> Features:
 def _array(path: Path) -> np.ndarray:
     import h5py
 
-    try:
+    with reading_features(path):
         if path.suffix.lower() == ".npy":
             return np.load(path).astype(np.float32, copy=False)
         with h5py.File(path) as file:
@@ -121,7 +121,3 @@ def _array(path: Path) -> np.ndarray:
             if name is None:
                 raise ValueError(f"it has {', '.join(file) or 'nothing'}, but no `features` or `feats`")
             return file[name][()].astype(np.float32, copy=False)
-    except (OSError, ValueError, EOFError) as error:
-        raise InputError(
-            f"{path} cannot be read as features ({error}). Export it again, or remove it."
-        ) from error

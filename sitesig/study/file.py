@@ -1,5 +1,6 @@
 """Reading a study file, and finding the files that it names."""
 
+import math
 import os
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +15,7 @@ from sitesig.study.settings import StudySettings
 
 STUDY_FILE = "study.yaml"
 _LARGEST_STUDY_BYTES = 1_000_000
+_DEEPEST, _MOST_VALUES = 32, 1_000_000
 _MOST_PROBLEMS_SHOWN = 5
 
 
@@ -84,7 +86,8 @@ def _read_yaml(path: Path) -> dict[str, Any]:
     if path.stat().st_size > _LARGEST_STUDY_BYTES:
         raise InputError(f"{path} is over {_LARGEST_STUDY_BYTES:,} bytes, so it is not a study file.")
     try:
-        content = yaml.load(path.read_bytes(), _TextLoader)
+        _check_extent(path, text := path.read_bytes())
+        content = yaml.load(text, _TextLoader)
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise InputError(
@@ -93,11 +96,28 @@ def _read_yaml(path: Path) -> dict[str, Any]:
         ) from None
     except yaml.YAMLError:
         raise InputError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from None
-    except RecursionError:
-        raise InputError(f"{path} is nested too deeply to be a study file.") from None
     if not isinstance(content, dict):
         raise InputError(f"{path} has no `cohorts:`. `sitesig init DIR` writes a study file to start from.")
     return content
+
+
+def _check_extent(path: Path, text: bytes) -> None:
+    """An alias counts as all that it stands for, since a few lines of them can mean billions of values."""
+    values, sizes = 0.0, dict[str | None, float]()
+    opened: list[tuple[str | None, float]] = []
+    for event in yaml.parse(text, _TextLoader):
+        values += sizes.get(event.anchor, 1) if isinstance(event, yaml.AliasEvent) else 1
+        if isinstance(event, yaml.CollectionStartEvent):
+            opened.append((event.anchor, values))
+            sizes[event.anchor] = math.inf  # until it is closed, an alias of it would hold itself
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, before = opened.pop()
+            sizes[anchor] = values - before
+        if len(opened) > _DEEPEST or values > _MOST_VALUES:
+            raise InputError(
+                f"{path} is nested over {_DEEPEST} deep, or its aliases make over {_MOST_VALUES:,} values. "
+                "`sitesig init DIR` writes a study file to start from."
+            )
 
 
 def _describe(problem: Any) -> str:

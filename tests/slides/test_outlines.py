@@ -116,7 +116,7 @@ def test_an_ellipse_is_drawn_from_two_corners(tmp_path):
         ("a.json", [], "no area"),
         ("a.json", '{"type": "Feat', "not valid JSON"),
         ("a.json", {"slide": 1}, "not GeoJSON"),
-        ("a.json", "[" * 5000, "not GeoJSON"),
+        ("a.json", "[" * 5000, "nested over 32"),
         ("a.xml", "<Annotations><", "not valid XML"),
         ("a.xml", '<!DOCTYPE a [<!ENTITY b "c">]><a>&b;</a>', "not valid XML"),
         ("a.xml", "<html/>", "neither ASAP nor ImageScope"),

@@ -28,7 +28,7 @@ def load(tmp_path, text, encoding="utf-8"):
         (MINIMAL + "\tseed: 1", "indent with spaces"),
         (MINIMAL + "seed: !!python/object/apply:os.getcwd []", "line 4"),
         ("", "has no `cohorts:`"),
-        pytest.param("cohorts: " + "[" * 5000, "nested too deeply", id="deep"),
+        pytest.param("cohorts: " + "[" * 5000, "nested over 32", id="deep"),
     ],
 )
 def test_a_mistake_gets_one_message_that_names_the_file_and_the_remedy(tmp_path, text, message):

@@ -20,7 +20,6 @@ from sitesig.slides.settings import RegionFilter
 _READERS = {".geojson": read_geojson, ".json": read_geojson, ".xml": read_xml, ".csv": read_slideflow_csv}
 # QuPath's and CAMELYON's names for what is to be left out.
 _EXCLUDED_UNLESS_INCLUDED = {"ignore*", "exclusion", "exclude", "_2"}
-_LARGEST_FILE_MB = 500
 _SUBPIXEL_BITS = 8
 
 
@@ -48,10 +47,6 @@ def read_shapes(path: Path) -> list[Shape]:
     read = _READERS.get(path.suffix.lower())
     if read is None:
         raise InputError(f"the outline's format is unknown. Use one of {', '.join(_READERS)}.")
-    if path.stat().st_size > _LARGEST_FILE_MB * 1e6:
-        raise InputError(
-            f"the outline is over {_LARGEST_FILE_MB} MB. Export annotations only, without cells."
-        )
     return read(path)
 
 

@@ -8,6 +8,7 @@ import numpy as np
 import shapely
 
 from sitesig.errors import InputError
+from sitesig.slides.outlines.limits import check_crossings
 from sitesig.slides.reading.source import number
 
 _FARTHEST_PIXEL = 1e8
@@ -30,6 +31,7 @@ def make_shape(label: str, rings: Sequence[Any]) -> Shape:
     polygon = shapely.Polygon(points[0], [hole for hole in points[1:] if len(hole) >= 3])
     if polygon.is_valid:
         return Shape(label, polygon)
+    check_crossings(points[0])
     return Shape(label, shapely.make_valid(polygon, method="structure", keep_collapsed=False), repaired=True)
 
 

@@ -8,12 +8,14 @@ import shapely
 from sitesig.clinical.columns import find_column
 from sitesig.clinical.tables import read_table
 from sitesig.errors import InputError
+from sitesig.slides.outlines.limits import check_size
 from sitesig.slides.outlines.shape import Shape, coordinate, make_shape
 
 _REQUIRED = ("ROI_name", "X_base", "Y_base")
 
 
 def read_slideflow_csv(path: Path) -> list[Shape]:
+    check_size(path, b"\n")
     try:
         table = read_table(path).fillna("")
     except InputError as error:

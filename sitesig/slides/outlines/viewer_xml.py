@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from xml.etree.ElementTree import Element, ParseError
+from xml.etree.ElementTree import Element
 
 import numpy as np
 import shapely
 from defusedxml import ElementTree
 
-from sitesig.errors import InputError
+from sitesig.errors import InputError, blaming_content
+from sitesig.slides.outlines.limits import check_depth, check_size
 from sitesig.slides.outlines.shape import Shape, coordinate, make_shape
 
 _ASAP_WITHOUT_AREA = ("Dot", "PointSet", "Measurement")
@@ -17,10 +18,11 @@ _IMAGESCOPE_RECTANGLE, _IMAGESCOPE_ELLIPSE = "1", "2"
 
 
 def read_xml(path: Path) -> list[Shape]:
-    try:
-        root = ElementTree.fromstring(path.read_bytes())
-    except (ParseError, ValueError, LookupError) as error:
-        raise InputError(f"the outline is not valid XML ({error}). Export it again.") from error
+    check_size(path, b"<")
+    with blaming_content(
+        lambda error: InputError(f"the outline is not valid XML ({error}). Export it again.")
+    ):
+        root = _parse(path)
     if root.tag == "ASAP_Annotations":
         return [_asap_shape(annotation) for annotation in root.iter("Annotation")]
     if root.tag == "Annotations":
@@ -28,6 +30,14 @@ def read_xml(path: Path) -> list[Shape]:
     raise InputError(
         "the outline is XML from neither ASAP nor ImageScope. Export it from one, or as GeoJSON."
     )
+
+
+def _parse(path: Path) -> Element:
+    depth = 0
+    with path.open("rb") as file:
+        for event, _ in (parser := ElementTree.iterparse(file, ("start", "end"))):
+            check_depth(depth := depth + (1 if event == "start" else -1))
+    return parser.root
 
 
 def _asap_shape(annotation: Element) -> Shape:

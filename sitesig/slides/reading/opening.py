@@ -4,8 +4,9 @@ from pathlib import Path
 
 from openslide import OpenSlide
 
+from sitesig.errors import blaming_content
 from sitesig.slides.reading.picture import PictureSource
-from sitesig.slides.reading.source import Source, blaming_content, unreadable
+from sitesig.slides.reading.source import Source, unreadable
 from sitesig.slides.reading.tiff import TiffSource
 from sitesig.slides.reading.vendor import VendorSource
 
@@ -15,7 +16,7 @@ _PLAINLY_TILED = (None, "aperio", "generic-tiff")
 
 
 def open_slide(path: Path) -> Source:
-    with path.open("rb") as file, blaming_content():
+    with path.open("rb") as file, blaming_content(lambda _: unreadable("its structure cannot be parsed")):
         start = file.read(132)
         if not start:
             raise unreadable("it is empty")

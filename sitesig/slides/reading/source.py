@@ -1,9 +1,7 @@
 """What every reader offers. Messages raised while reading never name the file: the caller does."""
 
-import errno
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -90,17 +88,3 @@ def number(text: str | None) -> float | None:
 
 def unreadable(cause: object) -> InputError:
     return InputError(f"the file is damaged or is not a slide ({cause}). Copy, download or export it again.")
-
-
-@contextmanager
-def blaming_content() -> Iterator[None]:
-    """Parsers raise all sorts on a damaged file. Only the system's own errors can pass with time."""
-    try:
-        yield
-    except (InputError, MemoryError):
-        raise
-    except Exception as error:
-        # EINVAL is a seek to an offset that makes no sense.
-        if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):
-            raise
-        raise unreadable("its structure cannot be parsed") from error
