@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
+from itertools import groupby
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -50,6 +51,18 @@ def stream_map(
     finally:
         stop()
         pool.shutdown(cancel_futures=True)
+
+
+def share_cores(
+    function: Callable[[Item, int | None], Result], items: Iterable[Item], is_small: Callable[[Item], bool]
+) -> Iterator[Result]:
+    """Call `function(item, threads)`. Small items go one to a core; a large one takes all, to bound memory."""
+    for small, run in groupby(items, is_small):
+        yield from (
+            stream_map(lambda item: function(item, 1), run)
+            if small
+            else (function(item, None) for item in run)
+        )
 
 
 def map_kernels(function: Callable[[Item], Result], items: Sequence[Item], threads: int) -> Iterator[Result]:

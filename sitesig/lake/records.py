@@ -83,3 +83,7 @@ class Manifest(_Stored):
     @cached_property
     def version(self) -> str:
         return digest_value(self)
+
+
+def file_columns(file: StoredFile | None) -> dict[str, str | None]:
+    return {"file": file.path if file else None, "sha256": file.sha256 if file else None}

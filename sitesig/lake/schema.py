@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import pandas as pd
 import pyarrow as pa
@@ -66,3 +66,8 @@ def read_frame(path: Path | BinaryIO, columns: list[str] | None = None) -> pd.Da
 
 def count_rows(path: Path) -> int:
     return pq.read_metadata(path).num_rows
+
+
+def rows_of(frame: pd.DataFrame) -> list[dict[str, Any]]:
+    """Plain rows, with None for what is missing."""
+    return frame.astype(object).where(frame.notna(), None).to_dict("records")

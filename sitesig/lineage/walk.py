@@ -5,7 +5,7 @@ from typing import Any
 import pandas as pd
 
 from sitesig.lake.records import Manifest
-from sitesig.lake.schema import Table
+from sitesig.lake.schema import Table, rows_of
 from sitesig.lake.tables.clinical import CLINICAL_SOURCES
 from sitesig.lake.tables.slides import SLIDE_MANIFEST
 from sitesig.lineage.dossier import Dossier
@@ -75,5 +75,4 @@ def _sources(dossier: Dossier, manifest: Manifest) -> list[dict[str, Any]]:
         found = pd.concat([slides, outlines]).dropna(subset="digest")
     else:
         return []
-    found = found.reindex(columns=["cohort", "kind", "source", "digest", "release", "fetched"]).astype(object)
-    return found.where(found.notna(), None).to_dict("records")
+    return rows_of(found.reindex(columns=["cohort", "kind", "source", "digest", "release", "fetched"]))

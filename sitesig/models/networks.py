@@ -38,9 +38,7 @@ def _wrap(backbone: Any, scaling: Scaling) -> Any:
     keras = import_keras()
     height, width = backbone.inputs[0].shape[1:3]
     tiles = keras.Input((None, None, 3), dtype="uint8", name="tiles")
-    scale = [1 / (255 * std) for std in scaling.std]
-    offset = [-mean / std for mean, std in zip(scaling.mean, scaling.std, strict=True)]
-    images = keras.layers.Rescaling(scale, offset, name=PIXEL_LAYER)(tiles)
+    images = scaling.layer(PIXEL_LAYER)(tiles)
     if height:
         images = keras.layers.Resizing(height, width)(images)
     named = getattr(backbone, "input", None)  # a Sequential has none

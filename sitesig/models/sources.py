@@ -27,6 +27,11 @@ class Scaling:
     mean: tuple[float, ...]
     std: tuple[float, ...]
 
+    def layer(self, name: str | None = None) -> Any:
+        scale = [1 / (255 * std) for std in self.std]
+        offset = [-mean / std for mean, std in zip(self.mean, self.std, strict=True)]
+        return import_keras().layers.Rescaling(scale, offset, name=name)
+
 
 SCALINGS: dict[PixelScale, Scaling] = {
     "raw": Scaling((0.0,) * 3, (1 / 255,) * 3),

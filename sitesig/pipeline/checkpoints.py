@@ -9,10 +9,10 @@ from sitesig.lake.schema import Table
 from sitesig.lake.tables.clinical import FOLD_ASSIGNMENTS
 from sitesig.lake.tables.models import MODEL_CHECKPOINTS, SLIDE_EMBEDDINGS, TRAINING_CURVES
 from sitesig.lineage.training_sets import models_in
+from sitesig.models.prepared import KERAS
 from sitesig.pipeline import fine_tunes, heads
 from sitesig.pipeline.fan_out import FanOut, Finished, Task
 from sitesig.pipeline.scope import Scope
-from sitesig.pipeline.training import NETWORK
 
 
 def _plan(scope: Scope) -> list[Task]:
@@ -30,7 +30,7 @@ def _collect(scope: Scope, finished: list[Finished]) -> Record:
             record, place = one.stored(), one.task.arguments
             points += [{**place, **point} for point in record.facts.get("curve", ())]
             for model in models_in(record):
-                file = record.files[model.get("file", NETWORK)]
+                file = record.files[model.get("file", KERAS)]
                 stored = {"file": file.path, "sha256": file.sha256, "record": record.name}
                 models.append({**place, **model, **stored, "patients": len(model["trained_on"])})
         return {MODEL_CHECKPOINTS: pd.DataFrame(models), TRAINING_CURVES: pd.DataFrame(points)}

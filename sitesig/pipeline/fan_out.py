@@ -68,9 +68,11 @@ class FanOut:
         return batches
 
     def run_batch(self, scope: Scope, batch: Batch) -> Attempts:
-        attempts: Attempts = {}
-        scope.report_progress(self.action, batch.done_before, batch.total)
-        for task, failure in zip(batch.tasks, self.compute(scope, batch.tasks), strict=True):
+        # Another run, or a worker that died, may have done part of this batch since it was planned.
+        attempts: Attempts = {task.work.name: None for task in batch.tasks if scope.lake.find(task.work)}
+        left = [task for task in batch.tasks if task.work.name not in attempts]
+        scope.report_progress(self.action, batch.done_before + len(attempts), batch.total)
+        for task, failure in zip(left, self.compute(scope, left) if left else (), strict=True):
             attempts[task.work.name] = failure
             scope.report_progress(self.action, batch.done_before + len(attempts), batch.total)
         return attempts

@@ -8,6 +8,7 @@ import pandas as pd
 
 from sitesig.lake.fingerprint import digest_value
 from sitesig.lake.records import Record
+from sitesig.lake.schema import rows_of
 from sitesig.lake.store import Lake
 from sitesig.lake.tables.clinical import PATIENT_SLIDES, SLIDE_SOURCES
 from sitesig.lake.tables.slides import SLIDE_MANIFEST
@@ -33,7 +34,7 @@ def unreadable(error: OSError, lake: Lake) -> str:
 def identify_slides(scope: Scope) -> Record:
     study, cohort = scope.study, scope.cohort
     slides = scope.frame(PATIENT_SLIDES).merge(scope.frame(SLIDE_SOURCES), on="source", how="left")
-    rows = slides.astype(object).where(slides.notna(), None).to_dict("records") if cohort.has_slides else []
+    rows = rows_of(slides) if cohort.has_slides else []
     outlines = (
         find_regions(study.existing(cohort.regions, "regions", folder=True)) if cohort.regions else None
     )

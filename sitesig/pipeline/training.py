@@ -10,6 +10,7 @@ import pandas as pd
 
 from sitesig.lake.fingerprint import Work
 from sitesig.lake.records import Record
+from sitesig.models.prepared import KERAS
 from sitesig.pipeline.datasets import pool_slides
 from sitesig.pipeline.encoder import encoders_of, open_network, pin_encoder
 from sitesig.pipeline.fan_out import Task
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
     from sitesig.models.encoders import Encoder
     from sitesig.models.fine_tuning import FineTuner
 
-NETWORK, _SCORES = "network.keras", "scores.npy"
+_SCORES = "scores.npy"
 _PIXELS_PER_SECOND = 20e6
 
 
@@ -71,11 +72,9 @@ def fine_tune(
         )
 
     for task in tasks:
-        # A worker that died may have finished part of this batch.
-        if not scope.lake.find(task.work):
-            slides = slides_of(task)
-            classes = sorted(set(slides.loc[~slides["held_out"], "label"]))
-            _train(scope, task, slides, classes, tuner(task.arguments.get("other_encoder"), len(classes)))
+        slides = slides_of(task)
+        classes = sorted(set(slides.loc[~slides["held_out"], "label"]))
+        _train(scope, task, slides, classes, tuner(task.arguments.get("other_encoder"), len(classes)))
         yield None
 
 
@@ -97,7 +96,7 @@ def _train(scope: Scope, task: Task, slides: pd.DataFrame, classes: list[str], t
     )
     scorer = KerasEncoder(tuner.network, settings["encoder"]["precision"])
     with scope.lake.writing(task.work) as draft:
-        tuner.network.save(draft.file(NETWORK))
+        tuner.network.save(draft.file(KERAS))
         means = [scores.mean(axis=0, dtype=float) for scores, _ in embed_slides(scorer, unseen)]
         np.save(draft.file(_SCORES), np.stack(means))
         draft.device = scorer.device
@@ -114,7 +113,7 @@ def open_classifier(scope: Scope, record: Record, *, activations: bool = False) 
     from sitesig.models.classifier import load_classifier
 
     precision = record.settings["encoder"]["precision"]
-    return load_classifier(scope.path(record.files[NETWORK]), precision, activations=activations)
+    return load_classifier(scope.path(record.files[KERAS]), precision, activations=activations)
 
 
 def held_out_scores(scope: Scope, record: Record, slides: pd.DataFrame, unit: str) -> pd.DataFrame:

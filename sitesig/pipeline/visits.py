@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
-from itertools import groupby
 from pathlib import Path
 
 import pandas as pd
@@ -12,7 +11,7 @@ from sitesig.lake.records import Record
 from sitesig.lake.schema import Table, read_frame
 from sitesig.lake.store import Draft
 from sitesig.lake.tables.slides import SITE_YIELD, SLIDE_MANIFEST, SLIDE_OVERVIEWS, SLIDES, TILE_FILES, TILES
-from sitesig.parallel import stream_map
+from sitesig.parallel import share_cores
 from sitesig.pipeline.downloads import NOT_DOWNLOADED, check_room, download_each
 from sitesig.pipeline.fan_out import FanOut, Finished, Task
 from sitesig.pipeline.scope import Scope
@@ -64,12 +63,7 @@ def _compute(scope: Scope, tasks: Sequence[Task]) -> Iterator[str | None]:
     def attempt(task: Task, threads: int | None) -> str | None:
         return _attempt(scope, task, scope.study.locate(task.arguments["source"]), threads)
 
-    # Small slides go one to a core. A large one takes all cores, which bounds the memory.
-    for small, run in groupby(tasks, lambda task: task.seconds < _SMALL_SLIDE_SECONDS):
-        if small:
-            yield from stream_map(lambda task: attempt(task, threads=1), run)
-        else:
-            yield from (attempt(task, threads=None) for task in run)
+    yield from share_cores(attempt, tasks, lambda task: task.seconds < _SMALL_SLIDE_SECONDS)
 
 
 def _attempt(scope: Scope, task: Task, path: Path, threads: int | None) -> str | None:

@@ -91,7 +91,7 @@ def _read_yaml(path: Path) -> dict[str, Any]:
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise InputError(
-            f"{path}{line}: {error.problem}. A study file is YAML: indent with spaces, give each key once, "
+            f"{path}{line}: {error.problem}. A study file is YAML: use plain spaces, give each key once, "
             "and put text that holds `:`, `#` or `\\` in single quotes."
         ) from None
     except yaml.YAMLError:

@@ -21,11 +21,8 @@ def build_network(
     keras = import_keras()
     layers, width, dropout = keras.layers, architecture.width, architecture.dropout
     keras.utils.set_random_seed(seed)  # every initialiser and dropout layer draws its own seed from this
-    patches, scaling = keras.Input((None, None, 3), dtype="uint8", name="patches"), SCALINGS["imagenet"]
-    images = layers.Rescaling(
-        [1 / (255 * std) for std in scaling.std],
-        [-mean / std for mean, std in zip(scaling.mean, scaling.std, strict=True)],
-    )(patches)
+    patches = keras.Input((None, None, 3), dtype="uint8", name="patches")
+    images = SCALINGS["imagenet"].layer()(patches)
     if name == "unet":
         first = max(round(64 * width), _FEWEST_FILTERS)
         features = unet(

@@ -12,8 +12,8 @@ from sitesig.detection.settings import ORIGINAL, RESCANNED
 from sitesig.detection.splits import POST_PROCESSING, TEST
 from sitesig.errors import InputError
 from sitesig.lake.fingerprint import Work, digest_value
-from sitesig.lake.records import Record
-from sitesig.lake.schema import Table
+from sitesig.lake.records import Record, file_columns
+from sitesig.lake.schema import Table, rows_of
 from sitesig.lake.store import Draft
 from sitesig.lake.tables.detection import (
     CENTRE_NORMALIZERS,
@@ -25,16 +25,9 @@ from sitesig.lake.tables.detection import (
     VARIANT_TILES,
 )
 from sitesig.pipeline.detection.normalizers import SAMPLE_PX, SAMPLE_TILES, open_normalizer
-from sitesig.pipeline.detection.scans import (
-    detection_of,
-    file_columns,
-    open_scan,
-    over_slides,
-    rows_of,
-    scan_digest,
-    usable_slides,
-    with_subsets,
-)
+from sitesig.pipeline.detection.scans import open_scan, over_slides, scan_digest, usable_slides
+from sitesig.pipeline.detection.sets import with_subsets
+from sitesig.pipeline.detection.settings import detection_of
 from sitesig.pipeline.detection.stored_networks import open_stored
 from sitesig.pipeline.fan_out import FanOut, Finished, Task
 from sitesig.pipeline.scope import Scope

@@ -13,7 +13,7 @@ from sitesig.detection.roc import auroc
 from sitesig.detection.splits import TEST, TRAINING, TUNING
 from sitesig.errors import InputError
 from sitesig.lake.fingerprint import Work, digest_rows
-from sitesig.lake.records import Record, StoredFile
+from sitesig.lake.records import Record, StoredFile, file_columns
 from sitesig.lake.schema import Table
 from sitesig.lake.tables.detection import (
     DETECTION_PATCHES,
@@ -23,7 +23,8 @@ from sitesig.lake.tables.detection import (
     FOLD_NETWORKS,
 )
 from sitesig.models.prepared import KERAS
-from sitesig.pipeline.detection.scans import detection_of, file_columns, with_subsets
+from sitesig.pipeline.detection.sets import with_subsets
+from sitesig.pipeline.detection.settings import detection_of
 from sitesig.pipeline.detection.stored_networks import store_network
 from sitesig.pipeline.detection.weights import open_weights, pin_weights
 from sitesig.pipeline.fan_out import FanOut, Finished, Task

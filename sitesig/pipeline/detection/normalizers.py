@@ -11,21 +11,15 @@ from sitesig.detection.settings import CycleGanSettings
 from sitesig.detection.splits import TRAINING, choose_slides
 from sitesig.errors import InputError
 from sitesig.lake.fingerprint import Work, digest_value
-from sitesig.lake.records import Record
+from sitesig.lake.records import Record, file_columns
+from sitesig.lake.schema import rows_of
 from sitesig.lake.store import Draft
 from sitesig.lake.tables.detection import CENTRE_NORMALIZERS
 from sitesig.models.prepared import KERAS
 from sitesig.models.settings import Precision
-from sitesig.pipeline.detection.scans import (
-    Slide,
-    detection_of,
-    file_columns,
-    open_scan,
-    rows_of,
-    scan_digest,
-    usable_slides,
-    with_subsets,
-)
+from sitesig.pipeline.detection.scans import Slide, open_scan, scan_digest, usable_slides
+from sitesig.pipeline.detection.sets import with_subsets
+from sitesig.pipeline.detection.settings import detection_of
 from sitesig.pipeline.detection.stored_networks import open_stored, store_network
 from sitesig.pipeline.fan_out import FanOut, Finished, Task
 from sitesig.pipeline.scope import Scope

@@ -9,19 +9,13 @@ import pandas as pd
 
 from sitesig.errors import InputError
 from sitesig.lake.fingerprint import Work, digest_value
-from sitesig.lake.records import Record
+from sitesig.lake.records import Record, file_columns
+from sitesig.lake.schema import rows_of
 from sitesig.lake.store import Draft
 from sitesig.lake.tables.detection import DETECTION_PATCHES
 from sitesig.lake.tables.slides import SLIDE_MANIFEST
-from sitesig.pipeline.detection.scans import (
-    detection_of,
-    file_columns,
-    open_scan,
-    over_slides,
-    rows_of,
-    scan_digest,
-    usable_slides,
-)
+from sitesig.pipeline.detection.scans import open_scan, over_slides, scan_digest, usable_slides
+from sitesig.pipeline.detection.settings import detection_of
 from sitesig.pipeline.fan_out import FanOut, Finished, Task
 from sitesig.pipeline.scope import Scope
 from sitesig.pipeline.slide_manifest import NO_OUTLINE

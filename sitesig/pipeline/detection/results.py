@@ -14,7 +14,7 @@ from sitesig.detection.splits import POST_PROCESSING, TEST
 from sitesig.errors import InputError
 from sitesig.lake.fingerprint import Work, digest_rows
 from sitesig.lake.records import Record
-from sitesig.lake.schema import Table
+from sitesig.lake.schema import Table, rows_of
 from sitesig.lake.store import Draft
 from sitesig.lake.tables.detection import (
     DETECTION_COMPARISONS,
@@ -26,7 +26,7 @@ from sitesig.lake.tables.detection import (
     OPERATING_POINTS,
     SLIDE_CLASSIFIERS,
 )
-from sitesig.pipeline.detection.scans import detection_of, rows_of
+from sitesig.pipeline.detection.settings import detection_of
 from sitesig.pipeline.scope import Scope
 
 

@@ -5,7 +5,7 @@ import pandas as pd
 from sitesig.errors import InputError
 from sitesig.lake.tables.clinical import LABELS
 from sitesig.lake.tables.slides import SLIDE_MANIFEST
-from sitesig.pipeline.detection.scans import detection_of
+from sitesig.pipeline.detection.settings import detection_of
 from sitesig.pipeline.scope import Scope
 from sitesig.pipeline.slide_manifest import NO_OUTLINE
 

@@ -8,11 +8,11 @@ import pandas as pd
 
 from sitesig.detection.splits import choose_slides
 from sitesig.lake.fingerprint import Work, digest_rows, digest_value
-from sitesig.lake.records import Record, StoredFile
+from sitesig.lake.records import Record, StoredFile, file_columns
+from sitesig.lake.schema import rows_of
 from sitesig.lake.tables.detection import SITE_NORMALIZERS
 from sitesig.lake.tables.slides import TILE_FILES
 from sitesig.models.prepared import KERAS
-from sitesig.pipeline.detection.scans import file_columns, rows_of
 from sitesig.pipeline.detection.stored_networks import store_network
 from sitesig.pipeline.fan_out import FanOut, Finished, Task
 from sitesig.pipeline.scope import Scope

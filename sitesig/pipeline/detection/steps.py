@@ -7,7 +7,8 @@ import pandas as pd
 from sitesig.lake.records import Record
 from sitesig.lake.tables import tables_of
 from sitesig.pipeline.detection import agreement, maps, networks, normalizers, patches, results, survey
-from sitesig.pipeline.detection.scans import detection_of
+from sitesig.pipeline.detection.sets import split_patients
+from sitesig.pipeline.detection.settings import detection_of
 from sitesig.pipeline.detection.site_normalizers import FIT_SITE_CYCLEGANS
 from sitesig.pipeline.fan_out import FanOut
 from sitesig.pipeline.scope import Scope
@@ -68,7 +69,7 @@ DETECTION_STEPS = (
     _step(
         "detection_sets",
         "Training, tuning, post-processing and test sets, split by patient.",
-        survey.split_patients,
+        split_patients,
         "detection_slides",
     ),
     _step(

@@ -1,26 +1,19 @@
-"""The steps that find each slide's tissue, and split the patients into sets."""
+"""The step that finds each slide's tissue."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import pandas as pd
 
-from sitesig.detection.splits import NORMALIZER, TEST, choose_slides, split_development
 from sitesig.errors import InputError
 from sitesig.lake.fingerprint import Work, digest_value
-from sitesig.lake.records import Record
-from sitesig.lake.schema import Table
+from sitesig.lake.records import Record, file_columns
+from sitesig.lake.schema import rows_of
 from sitesig.lake.store import Draft
-from sitesig.lake.tables.detection import DETECTION_SETS, DETECTION_SLIDES
+from sitesig.lake.tables.detection import DETECTION_SLIDES
 from sitesig.pipeline.detection.roster import list_slides
-from sitesig.pipeline.detection.scans import (
-    detection_of,
-    file_columns,
-    open_source,
-    over_slides,
-    rows_of,
-    usable_slides,
-)
+from sitesig.pipeline.detection.scans import open_source, over_slides
+from sitesig.pipeline.detection.settings import detection_of
 from sitesig.pipeline.fan_out import FanOut, Finished, Task
 from sitesig.pipeline.scope import Scope
 from sitesig.pipeline.slide_manifest import unreadable
@@ -103,44 +96,6 @@ def _collect(scope: Scope, finished: list[Finished]) -> Record:
         lambda: {DETECTION_SLIDES: pd.DataFrame(rows, columns=DETECTION_SLIDES.column_names)},
         inputs={"slides": digest_value(rows)},
     )
-
-
-def split_patients(scope: Scope) -> Record:
-    detection, folds, seed = detection_of(scope), scope.settings.folds, scope.settings.seed
-    holds_out = detection.hold_out_cyclegan_patients and "cyclegan" in detection.normalizers
-    held_out = scope.settings.cyclegan.slides if holds_out else 0
-
-    def make() -> dict[Table, pd.DataFrame]:
-        slides = usable_slides(scope)
-        development = split_development(_of_cohort(slides, detection.development), folds, seed)
-        parts = [development.assign(cohort=detection.development)]
-        for cohort in detection.tests:
-            own = _of_cohort(slides, cohort)
-            subsets = dict.fromkeys(
-                slides.loc[slides["cohort"] == detection.rescans.get(cohort), "patient"], TEST
-            )
-            subsets |= dict.fromkeys(own["patient"], TEST)
-            subsets |= dict.fromkeys(choose_slides(own, held_out, seed)["patient"], NORMALIZER)
-            if TEST not in subsets.values():
-                raise InputError(
-                    f"The CycleGAN would take all {len(subsets)} patients of {cohort}, leaving none to test. "
-                    "Lower `cyclegan.slides`, or take cyclegan out of `detection.normalizers`."
-                )
-            parts.append(
-                pd.DataFrame(sorted(subsets.items()), columns=["patient", "subset"]).assign(cohort=cohort)
-            )
-        return {DETECTION_SETS: pd.concat(parts).astype({"fold": "Int64"})}
-
-    def _of_cohort(slides: pd.DataFrame, cohort: str) -> pd.DataFrame:
-        if not (slides["cohort"] == cohort).any():
-            first = scope.frame(DETECTION_SLIDES).set_index("cohort").loc[[cohort]].iloc[0]
-            raise InputError(
-                f"No slide of {cohort} can be used. For {first['slide']}, {first['excluded_reason']}"
-            )
-        return slides[slides["cohort"] == cohort]
-
-    settings = {"folds": folds, "seed": seed, "held_out": held_out, "rescans": detection.rescans}
-    return scope.derive("detection_sets", 1, make, reads=[DETECTION_SLIDES], settings=settings)
 
 
 SURVEY_SLIDES = FanOut("finding tissue", _plan, _compute, _collect)
