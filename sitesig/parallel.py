@@ -56,13 +56,13 @@ def stream_map(
 def share_cores(
     function: Callable[[Item, int | None], Result], items: Iterable[Item], is_small: Callable[[Item], bool]
 ) -> Iterator[Result]:
-    """Call `function(item, threads)`. Small items go one to a core; a large one takes all, to bound memory."""
-    for small, run in groupby(items, is_small):
-        yield from (
-            stream_map(lambda item: function(item, 1), run)
-            if small
-            else (function(item, None) for item in run)
-        )
+    """Call `function(item, threads)`: small items one to a core, and a large one on all, to bound memory."""
+    for small, group in groupby(items, is_small):
+        run = list(group)
+        if small:
+            yield from stream_map(lambda item: function(item, 1), run)
+        else:
+            yield from (function(item, None) for item in run)
 
 
 def map_kernels(function: Callable[[Item], Result], items: Sequence[Item], threads: int) -> Iterator[Result]:

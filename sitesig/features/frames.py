@@ -37,7 +37,9 @@ def read_frame(path: Path, identifiers: list[str]) -> tuple[pd.DataFrame, dict[s
     with reading_features(path):
         if path.suffix.lower() in (".parquet", ".pq"):
             with pq.ParquetFile(path) as file:
-                frame = file.read().to_pandas()
+                table = file.read()
+            table.validate(full=True)
+            frame = table.to_pandas()
             frame = frame if frame.index.names == [None] else frame.reset_index()
         elif path.suffix.lower() == ".npz":
             frame = _from_arrays(path)

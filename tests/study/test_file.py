@@ -25,6 +25,7 @@ def load(tmp_path, text, encoding="utf-8"):
         (MINIMAL + "folds: 3\nfolds: 4", "line 5: 'folds' is given twice"),
         (MINIMAL + "folds: three", "folds: should be a valid integer"),
         (MINIMAL + "    outcomes: [er, er]", "'er' is given twice"),
+        (MINIMAL + "seed: !!int one", "line 4"),
         (MINIMAL + "\tseed: 1", "plain spaces"),
         (MINIMAL + "seed: !!python/object/apply:os.getcwd []", "line 4"),
         ("", "has no `cohorts:`"),
