@@ -37,6 +37,8 @@ bench: setup
 	$(BIN)/python -m benchmarks.detection
 	$(BIN)/python -m benchmarks.folds
 	$(BIN)/python -m benchmarks.audit
+	$(BIN)/python -m benchmarks.scale
+	$(BIN)/python -m benchmarks.interfaces
 
 lock: setup
 	$(COMPILE) $(foreach extra,slides cluster vahadane cvxpy dev,--extra $(extra)) -o requirements.txt

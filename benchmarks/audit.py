@@ -1,9 +1,6 @@
 """How long `sitesig audit` and `sitesig folds` take from the command line: `python -m benchmarks.audit`."""
 
 import os
-import subprocess
-import sys
-import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -11,6 +8,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
+
+from benchmarks.waiting import HEADER, time_command
 
 _FEATURES = 1024
 
@@ -28,25 +27,15 @@ def write_cohort(folder: Path, patients: int, sites: int) -> None:
     pyarrow.csv.write_csv(pa.Table.from_pandas(features), folder / "features.csv")
 
 
-def measure(name: str, *arguments: object, folder: str) -> None:
-    start = time.perf_counter()
-    line = [sys.executable, "-m", "sitesig_dagster", *map(str, arguments)]
-    process = subprocess.Popen(line, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit(f"{name} failed.")
-    print(f"| {name} | {time.perf_counter() - start:.1f} s | {usage.ru_maxrss / 1e6:.2f} GB |", flush=True)
-
-
 def main() -> None:
     example = Path(os.environ["SITESIG_TEST_DATA"]).resolve() / "clinical/preservedsitecv/example.csv"
-    print("| Command | Time | Peak memory |\n|---|--:|--:|")
+    print(f"| Command {HEADER}")
     with TemporaryDirectory() as folder:
-        measure("`folds`, 913 patients", "folds", example, "--outcome", "feature", folder=folder)
+        time_command("`folds`, 913 patients", "folds", example, "--outcome", "feature", cwd=folder)
         for patients, sites in ((1000, 20), (20_000, 60)):
             write_cohort(Path(folder), patients, sites)
             options = ["--outcome", "er", "--features", "features.csv", "--out", patients]
-            measure(f"`audit`, {patients:,} × {_FEATURES:,}", "audit", "table.csv", *options, folder=folder)
+            time_command(f"`audit`, {patients:,} × {_FEATURES:,}", "audit", "table.csv", *options, cwd=folder)
 
 
 if __name__ == "__main__":

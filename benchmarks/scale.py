@@ -1,11 +1,7 @@
 """A generated study of the shape of Howard et al.'s, with small slides: its time, memory and size."""
 
 import argparse
-import os
 import shutil
-import subprocess
-import sys
-import time
 from collections import Counter
 from pathlib import Path
 
@@ -15,12 +11,23 @@ import pandas as pd
 import yaml
 
 from benchmarks.environments import WORK
+from benchmarks.waiting import HEADER, time_command
 from sitesig.study.file import load_study
 from sitesig.synthetic.demo import PLANTED_VERDICTS, write_demo
 from sitesig_dagster.instance import dagster_home
 
 _SITES_AND_OUTCOMES = ((14, 13), (14, 11), (13, 10), (13, 7), (13, 9), (13, 8))
 _FLIPPED = 0.15
+# The steps that decode, normalise, embed or fit. The test of signal fits thousands of heads.
+_WORKING = (
+    "tile_store",
+    "image_statistics",
+    "tile_embeddings",
+    "mitigations",
+    "model_checkpoints",
+    "activation_maps",
+    "outcome_bias",
+)
 
 
 def write_study(folder: Path, slides: int) -> Path:
@@ -47,17 +54,6 @@ def write_study(folder: Path, slides: int) -> Path:
     return folder / "study.yaml"
 
 
-def _measure(what: str, *arguments: object) -> None:
-    start = time.perf_counter()
-    process = subprocess.Popen(
-        [sys.executable, "-m", "sitesig_dagster", *map(str, arguments)], stdout=subprocess.DEVNULL
-    )
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"sitesig {arguments[0]} failed.")
-    print(f"| {what} | {time.perf_counter() - start:.1f} | {usage.ru_maxrss / 2**20:.2f} |", flush=True)
-
-
 def _seconds_by_step(study: Path) -> Counter[str]:
     seconds = Counter[str]()
     with dg.DagsterInstance.from_config(str(dagster_home(load_study(study)))) as instance:
@@ -70,22 +66,20 @@ def _seconds_by_step(study: Path) -> Counter[str]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.scale", description=__doc__)
-    parser.add_argument("--slides", type=int, default=3500)
-    folder = WORK / f"scale-{(slides := parser.parse_args().slides)}"
-    study = write_study(folder, slides)
-    for made in ("data_lake", ".sitesig"):
-        shutil.rmtree(folder / made, ignore_errors=True)
-    print(f"| About {slides:,} slides | Seconds | Peak GB |\n|---|--:|--:|")
-    _measure("First run", "run", study)
-    seconds = _seconds_by_step(study)
-    _measure("A run with nothing to do", "run", study)
-    _measure("Export", "export", study, folder / "bundle.zip")
-    sizes = [path.stat().st_size / 1e6 for path in (folder / "data_lake/report.html", folder / "bundle.zip")]
-    print(f"\nReport: {sizes[0]:.1f} MB, in {seconds['bias_report']:.1f} s. Bundle: {sizes[1]:.0f} MB.")
-    print(
-        f"Batches of work took {sum(time for step, time in seconds.items() if step.endswith('_map')):.0f} s."
-    )
-    print(", ".join(f"{step} {time:.0f}" for step, time in seconds.most_common(20)))
+    parser.add_argument("--slides", type=int, nargs="+", default=[350, 3500])
+    for slides in parser.parse_args().slides:
+        study = write_study(folder := WORK / f"scale-{slides}", slides)
+        for made in ("data_lake", ".sitesig"):
+            shutil.rmtree(folder / made, ignore_errors=True)
+        print(f"\n| {len(list(folder.glob('*/slides/*'))):,} slides {HEADER}")
+        wall, seconds = time_command("First run", "run", study), _seconds_by_step(study)
+        time_command("A run with nothing to do", "run", study)
+        share = sum(seconds[f"{step}_map"] for step in _WORKING) / wall
+        print(f"\nBatches that decode, normalise, embed or fit take {share:.0%} of the first run.")
+        print(f"The report is {(folder / 'data_lake/report.html').stat().st_size / 1e6:.1f} MB.")
+        print(
+            "Seconds:", ", ".join(f"{step} {time:.0f}" for step, time in seconds.most_common(20)), flush=True
+        )
 
 
 if __name__ == "__main__":

@@ -10,6 +10,7 @@ import pandas as pd
 import yaml
 from onnx import TensorProto, helper, numpy_helper
 
+import sitesig
 from sitesig.lake.query import query_catalog
 from sitesig.models.runtime import import_keras
 from sitesig.study.file import load_study
@@ -116,3 +117,16 @@ def command_line(*arguments):
 
 def command(*arguments, **options):
     return subprocess.run(command_line(*arguments), capture_output=True, text=True, check=False, **options)
+
+
+def assert_undisturbed(study, finished_study):
+    for table in (
+        "slides",
+        "image_statistics",
+        "fold_assignments",
+        "predictions",
+        "outcome_bias",
+        "error_rates",
+    ):
+        pd.testing.assert_frame_equal(*(sql(one, f"FROM {table}") for one in (study, finished_study)))
+    assert sitesig.verify(study).failures == []

@@ -15,6 +15,7 @@ from sitesig.atomic import read_json, temporary_name, write_json
 from sitesig.errors import InputError, RunError
 from sitesig.lake.fingerprint import Work, digest_file, digest_value, plain
 from sitesig.lake.records import Manifest, Record, StoredFile, library_versions
+from sitesig.lake.sealed import read_sealed, write_sealed
 
 FORMAT_VERSION = 1
 _ALWAYS_HASHED_BYTES = 256 * 1024  # hashing this much costs no more than looking its digest up
@@ -79,10 +80,10 @@ class Lake:
         # The change time catches a replacement that kept the old modification time.
         stamp = [status.st_size, status.st_mtime_ns, status.st_ctime_ns]
         name = f"{digest_value(str(path.absolute()))}.json"
-        seen = read_json(self.root / "seen" / name)
-        if not isinstance(seen, dict) or seen.get("stamp") != stamp:
+        seen = read_sealed(self.root / "seen" / name)
+        if not seen or seen.get("stamp") != stamp:
             seen = {"stamp": stamp, "sha256": digest_file(path)}
-            write_json(self.folder("seen") / name, seen)
+            write_sealed(self.folder("seen") / name, seen)
         return seen["sha256"]
 
     def path(self, relative: str) -> Path:
@@ -98,8 +99,8 @@ class Lake:
 
     def record(self, name: str) -> Record | None:
         try:
-            return Record.model_validate_json(self.path(f"files/{name}.json").read_bytes())
-        except (FileNotFoundError, ValidationError):
+            return Record.model_validate(read_sealed(self.path(f"files/{name}.json")))
+        except ValidationError:
             return None
 
     def find(self, work: Work) -> Record | None:
@@ -135,7 +136,7 @@ class Lake:
             run=self.run,
             created=datetime.now(UTC).isoformat(timespec="seconds"),
         )
-        write_json(draft.final("json"), record.model_dump())
+        write_sealed(draft.final("json"), record.model_dump())
 
     def _pointer(self, cohort: str | None, asset: str) -> Path:
         folder = "study" if cohort is None else f"cohort={quote(cohort, safe='')}"

@@ -6,11 +6,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from sitesig.atomic import read_json, write_json
 from sitesig.errors import explain
 from sitesig.lake.fingerprint import digest_value
 from sitesig.lake.query import CATALOG_FILE
 from sitesig.lake.records import library_versions
+from sitesig.lake.sealed import read_sealed, write_sealed
 from sitesig.lineage.dossier import REPORT_FILE
 from sitesig.models.sources import is_downloaded
 from sitesig.pipeline.graph import steps_of
@@ -40,8 +40,8 @@ class IdleNote:
         )
 
     def recall(self) -> dict[str, Any] | None:
-        note = read_json(self._lake.root / "seen" / self._name)
-        if not isinstance(note, dict) or note.get("state") != self._state():
+        note = read_sealed(self._lake.root / "seen" / self._name)
+        if not note or note.get("state") != self._state():
             return None
         try:
             moved = any(
@@ -57,7 +57,7 @@ class IdleNote:
         state, scope = self._state(), Scope(self._study, None)
         # Another run may have changed the lake since this one's steps.
         if not any(scope.why_outdated(cohort, step.name) for cohort, step in self._steps):
-            write_json(self._lake.folder("seen") / self._name, {"state": state, "said": said})
+            write_sealed(self._lake.folder("seen") / self._name, {"state": state, "said": said})
 
     def _state(self) -> str:
         root, front = self._lake.root, self._lake.front

@@ -96,3 +96,11 @@ def test_identifiers_stay_text_and_equal_rows_give_equal_bytes(tmp_path):
     PATIENTS.write(rows.astype(object).set_axis([5, 9]).assign(extra=1), tmp_path / "b")
     assert read_frame(tmp_path / "a").equals(rows)
     assert digest_file(tmp_path / "a") == digest_file(tmp_path / "b")
+
+
+def test_no_flipped_bit_changes_what_a_record_says(tmp_path):
+    lake, path = Lake(tmp_path), tmp_path / f"files/{WORK.name}.json"
+    record, content = store(lake), path.read_bytes()
+    for at, byte in enumerate(content):
+        path.write_bytes(content[:at] + bytes([byte ^ 1]) + content[at + 1 :])
+        assert lake.find(WORK) in (None, record)

@@ -1,6 +1,8 @@
 """Exactly what depends on a change is computed again."""
 
+import json
 import shutil
+import subprocess
 
 import duckdb
 import pandas as pd
@@ -8,7 +10,7 @@ import pandas as pd
 from sitesig.pipeline.preview import preview_study
 from sitesig.study.file import load_study
 from sitesig.synthetic.demo import write_demo
-from tests.studies import edit_study, edit_table, run, sql, work_done, write_onnx_encoder
+from tests.studies import command_line, edit_study, edit_table, run, sql, work_done, write_onnx_encoder
 
 HEAVY = ("visit_slide", "measure_slide", "embed_slide", "fit_heads", "weigh_evidence")
 
@@ -97,3 +99,37 @@ def test_two_studies_in_one_folder_share_work_but_not_results(study):
     edit_study(second, cohort={"outcomes": ["noise"]})
     assert computed_by_next_run(second) == [0, 0, 0, 0, 0]
     assert [sql(path, "FROM outcome_bias").outcome.nunique() for path in (study, second)] == [4, 1]
+
+
+def test_an_outline_replaced_under_its_name_tiles_only_its_slide_again(study):
+    def draw(name, side):
+        square = [[0, 0], [side, 0], [side, side], [0, side]]
+        (study.parent / f"rois/{name}.geojson").write_text(
+            json.dumps({"type": "Polygon", "coordinates": [square]})
+        )
+
+    (study.parent / "rois").mkdir()
+    for name in ("P001", "P002"):
+        draw(name, 384)
+    edit_study(study, cohort={"regions": "rois"})
+    run(study, assets=["tile_store"])
+    before = work_done(study, "visit_slide")
+    draw("P002", 120)
+    run(study, assets=["tile_store"])
+    assert len(work_done(study, "visit_slide") - before) == 1
+    assert sql(study, "SELECT tiles FROM slides WHERE tiles > 0 ORDER BY slide").tiles.tolist() == [4, 1]
+
+
+def test_eight_cohorts_run_at_once_while_a_reader_is_open(study):
+    names = [f"c{number}" for number in range(8)]
+    edit_study(study, cohorts={name: {"tables": ["clinical.csv"], "outcomes": ["noise"]} for name in names})
+
+    with duckdb.connect(study.parent / "data_lake/catalog.duckdb", read_only=True) as reader:
+        runs = [
+            subprocess.Popen(command_line("run", study, "--cohort", name, "--select", "patients"))
+            for name in names
+        ]
+        assert [one.wait() for one in runs] == [0] * 8
+        assert reader.sql("SELECT DISTINCT cohort FROM patients").fetchall() == [("demo",)]
+    counts = sql(study, "SELECT cohort, count(*) FROM patients GROUP BY ALL")
+    assert dict(counts.to_numpy()) == dict.fromkeys(names, 36)

@@ -8,29 +8,20 @@ import signal
 import subprocess
 from pathlib import Path
 
-import pandas as pd
 import pytest
 
-import sitesig
 from sitesig.study.file import load_study
 from sitesig_dagster.runner import run_study
 from tests.platform.serving import wait_until
-from tests.studies import command, command_line, run, sql
+from tests.studies import assert_undisturbed, command, command_line, run
 
 KILLS = int(os.environ.get("SITESIG_TEST_KILLS", 1))
-TABLES = ("slides", "image_statistics", "fold_assignments", "predictions", "outcome_bias", "error_rates")
 
 
 @pytest.fixture
 def fresh(study):
     shutil.rmtree(study.parent / "data_lake")
     return study
-
-
-def assert_undisturbed(study, finished_study):
-    for table in TABLES:
-        pd.testing.assert_frame_equal(*(sql(one, f"FROM {table}") for one in (study, finished_study)))
-    assert sitesig.verify(study).failures == []
 
 
 def stop_after(study, pieces, stopping_signal):
