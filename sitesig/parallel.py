@@ -67,7 +67,7 @@ def share_cores(
 
 def map_kernels(function: Callable[[Item], Result], items: Sequence[Item], threads: int) -> Iterator[Result]:
     """`map` for calls so short that starting threads would show. `function` must not call this again."""
-    return (map if threads == 1 else _kept_pool(threads, os.getpid()).map)(function, items)
+    return (map if min(threads, len(items)) <= 1 else _kept_pool(threads, os.getpid()).map)(function, items)
 
 
 @cache

@@ -57,8 +57,9 @@ def aliases():
     return "\n".join(["a0: &a0 [x]", *lines, "cohorts: {c: {tables: *a11}}"])
 
 
-def polygon(points):
-    return json.dumps({"type": "Polygon", "coordinates": [points.tolist()]})
+def shuffled(*before):
+    points = np.random.default_rng(0).uniform(0, 1e4, (50_000, 2))
+    return json.dumps({"type": "Polygon", "coordinates": [*before, points.tolist()]})
 
 
 def huge_png(path):
@@ -93,10 +94,8 @@ CASES = {
     "outline/deep.json": (text(lambda: "[" * 33 + "]" * 33), "nested over 32"),
     "outline/deeper.json": (text(lambda: "[" * 10**6), "nested over 32"),
     "outline/deep.xml": (text(lambda: "<Annotations>" * 10**6), "nested over 32"),
-    "outline/shuffled.json": (
-        text(lambda: polygon(np.random.default_rng(0).uniform(0, 1e4, (50_000, 2)))),
-        "crosses itself over",
-    ),
+    "outline/shuffled.json": (text(shuffled), "crosses itself over"),
+    "outline/hole.json": (text(lambda: shuffled([[0, 0], [1e5, 0], [0, 1e5]])), "crosses itself over"),
     "slide/large.png": (huge_png, "too large to read whole"),
     "slide/one-strip.tiff": (huge_tiff(14_000, rowsperstrip=14_000), "one piece too large"),
     "slide/wide.tiff": (huge_tiff(409_600, tile=(4096, 4096)), "larger than any slide"),

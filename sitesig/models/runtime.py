@@ -1,5 +1,6 @@
 """Importing the inference libraries quietly, and asking what the machine can do."""
 
+import logging
 import os
 import shutil
 import sys
@@ -22,8 +23,10 @@ _REPEATABLE = "--xla_gpu_deterministic_ops=true"
 def import_keras() -> Any:
     for name, value in _DEFAULTS.items():
         os.environ.setdefault(name, value)
-    # The last flag counts, so the user's own come after.
-    os.environ["XLA_FLAGS"] = f"{_REPEATABLE} {os.environ.get('XLA_FLAGS', '')}".strip()
+    flags = os.environ.get("XLA_FLAGS", "").strip()
+    # The last flag counts, so the user's own come after. What is not a flag names a file of them.
+    if not flags or flags.startswith("--"):
+        os.environ["XLA_FLAGS"] = f"{_REPEATABLE} {flags}".strip()
     # TensorFlow writes notices straight to standard error before it reads its log level.
     with open(os.devnull, "wb") as nowhere:  # noqa: PTH123
         standard_error = os.dup(2)
@@ -33,6 +36,8 @@ def import_keras() -> Any:
         finally:
             os.dup2(standard_error, 2)
             os.close(standard_error)
+    # Its warnings of retracing are for those who write networks.
+    logging.getLogger("tensorflow").setLevel(logging.ERROR)
     return keras
 
 

@@ -69,12 +69,13 @@ class FanOut:
 
     def run_batch(self, scope: Scope, batch: Batch) -> Attempts:
         # Another run, or a worker that died, may have done part of this batch since it was planned.
-        attempts: Attempts = {task.work.name: None for task in batch.tasks if scope.lake.find(task.work)}
-        left = [task for task in batch.tasks if task.work.name not in attempts]
-        scope.report_progress(self.action, batch.done_before + len(attempts), batch.total)
+        left = [task for task in batch.tasks if not scope.lake.find(task.work)]
+        attempts: Attempts = {}
+        done = batch.done_before + len(batch.tasks) - len(left)
+        scope.report_progress(self.action, done, batch.total)
         for task, failure in zip(left, self.compute(scope, left) if left else (), strict=True):
             attempts[task.work.name] = failure
-            scope.report_progress(self.action, batch.done_before + len(attempts), batch.total)
+            scope.report_progress(self.action, done + len(attempts), batch.total)
         return attempts
 
     def finish(self, scope: Scope, attempts: Attempts) -> Record:

@@ -9,7 +9,7 @@ from sitesig.slides.reading.source import Description
 # From beyond oil immersion to just short of 600 dpi; the print defaults of 72 to 600 dpi all lie above.
 _FINEST_MPP, _COARSEST_MPP = 0.05, 40.0
 _MOST_ENLARGEMENT, _ENLARGEMENT_NOTED = 2.0, 1.1
-_REMEDY = "Give the true µm per pixel as `mpp`, for the cohort or for this slide."
+_REMEDY = "Give the true µm per pixel as `mpp`, for the cohort or for this slide (`--mpp` to predict)."
 
 
 class Resolution(NamedTuple):

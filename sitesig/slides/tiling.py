@@ -46,7 +46,7 @@ def extract_tiles(
     slide, out, outline = Path(slide), Path(out), None if regions is None else Path(regions)
     for file in filter(None, (slide, outline)):
         if not file.is_file():
-            raise InputError(f"{file} is not a file. Check the path.")
+            raise InputError(f"{file} is not a file. Check the path; of a DICOM slide, give any one file.")
     try:
         settings = TileSettings(px=px, um=um, max_per_slide=max_per_slide, **thresholds)
     except ValidationError as error:

@@ -66,7 +66,7 @@ def map_tiles(
     tiles = as_tiles(given)
     out = np.empty(tiles.shape, np.uint8)
     count, height, width, _ = tiles.shape
-    threads = max(1, min(threads or core_count(), count))
+    threads = max(1, threads or core_count())
     run = max(1, min(_PIXELS_PER_TASK // (height * width), -(-count // threads)))
     places = [slice(start, start + run) for start in range(0, count, run)]
     fallbacks = sum(map_kernels(lambda at: recolour(tiles[at], at, out[at]), places, threads))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache
 from typing import Any
 
 import cv2
@@ -48,23 +48,22 @@ class Condition:
 class _Normalized(Condition):
     normalizer: Normalizer
     per_tile: bool
-    estimate: np.ndarray | None = None
-    read_sample: Callable[[], ArrayLike] | None = None
-
-    @cached_property
-    def slide(self) -> np.ndarray | None:
-        return self.normalizer.estimate_slide(self.read_sample()) if self.read_sample else self.estimate
+    slide: np.ndarray | None = None
+    estimate_slide: Callable[[], np.ndarray | None] | None = None  # in place of `slide`
 
     def for_slide(self, sample_tiles: ArrayLike) -> Condition:
-        return replace(self, estimate=self.normalizer.estimate_slide(sample_tiles), read_sample=None)
+        return replace(self, slide=self.normalizer.estimate_slide(sample_tiles), estimate_slide=None)
 
     def for_stored_slide(self, read_sample: Callable[[], ArrayLike]) -> Condition:
-        return replace(self, read_sample=read_sample)
+        return replace(self, estimate_slide=cache(lambda: self.normalizer.estimate_slide(read_sample())))
 
     def apply(self, tiles: ArrayLike, *, seed: Any, threads: int | None = None) -> Applied:
-        if self.per_tile and not (own := self.normalizer.normalize(tiles, threads=threads)).fallbacks:
-            return own
-        return self.normalizer.normalize(tiles, slide=self.slide, per_tile=self.per_tile, threads=threads)
+        slide = self.slide
+        if self.estimate_slide:
+            if self.per_tile and not (own := self.normalizer.normalize(tiles, threads=threads)).fallbacks:
+                return own
+            slide = self.estimate_slide()
+        return self.normalizer.normalize(tiles, slide=slide, per_tile=self.per_tile, threads=threads)
 
     def apply_to_image(self, rgb: ArrayLike, mask: ArrayLike | None) -> np.ndarray:
         return self.normalizer.normalize_image(rgb, mask)

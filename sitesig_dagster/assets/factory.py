@@ -80,7 +80,7 @@ def _fan_out_graph(step: Step, fan_out: FanOut, shared: dict[str, Any]) -> dg.As
         """Compute one batch."""
         with _scope(step, context, study) as scope:
             attempts = fan_out.run_batch(scope, batch)
-        context.add_output_metadata({ACTION: fan_out.action, "done": len(attempts), "of": batch.total})
+        context.add_output_metadata({ACTION: fan_out.action, "done": len(batch.tasks), "of": batch.total})
         return attempts
 
     @dg.op(name=f"{step.name}_collect", out={name: dg.Out(dg.Nothing) for name in step.assets})

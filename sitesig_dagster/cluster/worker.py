@@ -49,8 +49,8 @@ def serve(queue: str, *, device: str | None, allow_cpu: bool, lease_seconds: int
     os.environ |= {"DAGSTER_DISABLE_TELEMETRY": "1"}
     if queue == GPU_QUEUE and not allow_cpu and not _sees_a_gpu():
         raise RunError(
-            f"This worker finds no GPU as device {devices or 'none'}. Check `nvidia-smi` and run "
-            "`make setup` on this machine, or give --allow-cpu."
+            f"This worker finds no GPU as device {devices or 'none'}. Check `nvidia-smi`, and install "
+            "CUDA for Keras's backend (`make setup` does for TensorFlow), or give --allow-cpu."
         )
     require_services()
     transport = CELERY_SETTINGS["broker_transport_options"] | {"visibility_timeout": lease_seconds}

@@ -31,7 +31,8 @@ def make_shape(label: str, rings: Sequence[Any]) -> Shape:
     polygon = shapely.Polygon(points[0], [hole for hole in points[1:] if len(hole) >= 3])
     if polygon.is_valid:
         return Shape(label, polygon)
-    check_crossings(points[0])
+    for ring in points:
+        check_crossings(ring)
     return Shape(label, shapely.make_valid(polygon, method="structure", keep_collapsed=False), repaired=True)
 
 
