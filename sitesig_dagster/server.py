@@ -54,10 +54,12 @@ def serve(study: Study, port: int, *, read_only: bool) -> None:
         app.router.routes.insert(0, Route(REPORT_ROUTE, report))
         # Another name for this address would be a web page's, not the user's.
         app.add_middleware(TrustedHostMiddleware, allowed_hosts=[LOOPBACK, "localhost"])
+        # Uvicorn passes a signal on when it has stopped, and the daemon must still be stopped then. That
+        # stops by SIGINT, which it would ignore if a script had started this in the background.
+        for stopping in (signal.SIGTERM, signal.SIGINT):
+            signal.signal(stopping, signal.default_int_handler)
         if not read_only:
             stack.enter_context(_daemon(workspace))
-        # Uvicorn passes the signal on when it has stopped, and the daemon must still be stopped then.
-        signal.signal(signal.SIGTERM, signal.default_int_handler)
         uvicorn.run(app, host=LOOPBACK, port=port, log_level="warning", timeout_graceful_shutdown=2)
 
 

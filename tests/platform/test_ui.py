@@ -1,4 +1,5 @@
 import os
+import signal
 import sys
 from pathlib import Path
 
@@ -89,3 +90,12 @@ def test_the_schedule_is_switched_on_in_the_ui_but_not_by_a_reviewer(tmp_path, p
             switch.locator("..").click()
             [state] = wait_until(lambda: [one for one in instance.all_instigator_state() if one.is_running])
     assert state.instigator_name == "gdc_release"
+
+
+def test_started_in_a_scripts_background_it_stops_with_its_daemon(study):
+    pid = study.with_name("pid")
+    script = ["bash", "-c", '"$@" & echo $! >"$0"; wait; rm "$0"', pid, *command_line("ui", study)]
+    with serving(script), history(study) as instance:
+        wait_until(instance.get_daemon_heartbeats)
+        os.kill(int(pid.read_text()), signal.SIGTERM)
+        assert wait_until(lambda: not pid.exists())  # the server waits for its daemon
