@@ -54,10 +54,8 @@ def serve(study: Study, port: int, *, read_only: bool) -> None:
         app.router.routes.insert(0, Route(REPORT_ROUTE, report))
         # Another name for this address would be a web page's, not the user's.
         app.add_middleware(TrustedHostMiddleware, allowed_hosts=[LOOPBACK, "localhost"])
-        # Uvicorn passes a signal on when it has stopped, and the daemon must still be stopped then. That
-        # stops by SIGINT, which it would ignore if a script had started this in the background.
-        for stopping in (signal.SIGTERM, signal.SIGINT):
-            signal.signal(stopping, signal.default_int_handler)
+        # Uvicorn passes the signal on when it has stopped, and the daemon must still be stopped then.
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
         if not read_only:
             stack.enter_context(_daemon(workspace))
         uvicorn.run(app, host=LOOPBACK, port=port, log_level="warning", timeout_graceful_shutdown=2)
@@ -66,12 +64,9 @@ def serve(study: Study, port: int, *, read_only: bool) -> None:
 @contextmanager
 def _daemon(workspace: Path) -> Iterator[None]:
     quiet = ["--log-level", "warning", "--code-server-log-level", "warning"]
-    # It stops when this pipe closes, so it cannot outlive the server however that ends.
-    listening, held = os.pipe()
     line = [sys.executable, "-m", "dagster._daemon", "run", "-w", str(workspace), *quiet]
-    with subprocess.Popen([*line, "--shutdown-pipe", str(listening)], pass_fds=[listening]):
-        os.close(listening)
+    with subprocess.Popen(line) as daemon:
         try:
             yield
         finally:
-            os.close(held)
+            daemon.terminate()

@@ -92,7 +92,7 @@ def test_the_schedule_is_switched_on_in_the_ui_but_not_by_a_reviewer(tmp_path, p
     assert state.instigator_name == "gdc_release"
 
 
-def test_started_in_a_scripts_background_it_stops_with_its_daemon(study):
+def test_a_signal_to_the_server_alone_stops_it_and_its_daemon(study):
     pid = study.with_name("pid")
     script = ["bash", "-c", '"$@" & echo $! >"$0"; wait; rm "$0"', pid, *command_line("ui", study)]
     with serving(script), history(study) as instance:
