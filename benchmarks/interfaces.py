@@ -107,17 +107,18 @@ def main() -> None:
         "--slides", type=int, nargs="*", default=[350, 3500], help="as run by benchmarks.scale"
     )
     options = parser.parse_args()
-    print(f"| Python; each first call includes its imports {HEADER}")
-    with timing("Starting Python, and `import sitesig`"):
-        subprocess.run([sys.executable, "-c", "import sitesig"], check=True)
-    for size in (4, 100):
-        with TemporaryDirectory() as scratch:
-            functions(size, Path(scratch))
     for slides in options.slides:
         print(f"\n| About {slides:,} slides {HEADER}")
         pages(folder := (WORK / f"scale-{slides}").resolve())
         with TemporaryDirectory() as scratch:
             commands(folder, Path(scratch))
+    # Last, since a command's peak memory starts at that of this process.
+    print(f"\n| Python; each first call includes its imports {HEADER}")
+    with timing("Starting Python, and `import sitesig`"):
+        subprocess.run([sys.executable, "-c", "import sitesig"], check=True)
+    for size in (4, 100):
+        with TemporaryDirectory() as scratch:
+            functions(size, Path(scratch))
 
 
 if __name__ == "__main__":

@@ -2,22 +2,22 @@
 
 import threading
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 
 from sitesig.errors import InputError, RunError
+from sitesig.lake.fingerprint import digest_file, digest_value
 from sitesig.models.networks import (
-    converts_to_openvino,
-    keras_network,
-    openvino_from_keras,
-    openvino_from_onnx,
     set_precision,
 )
-from sitesig.models.runtime import cpu_precision, has_gpu, import_openvino, keras_device
+from sitesig.models.prepared import GRAPH, KERAS, WEIGHTS, prepare
+from sitesig.models.runtime import cpu_precision, has_gpu, import_keras, import_openvino, keras_device
 from sitesig.models.settings import PixelScale, Precision
-from sitesig.models.sources import fetch
+from sitesig.models.sources import fetch, is_downloaded, source_files
 from sitesig.parallel import core_count, stream_map
 
 
@@ -117,14 +117,6 @@ class KerasEncoder(Encoder):
             return np.asarray(self._network.predict_on_batch(tiles), np.float32)
 
 
-def build_networks(source: Path, pixels: PixelScale | None) -> tuple[Any | None, Any | None]:
-    """The Keras network and its OpenVINO twin. ONNX has no Keras form, and only TensorFlow converts."""
-    if source.suffix.lower() == ".onnx":
-        return None, openvino_from_onnx(source, pixels)
-    network = keras_network(source, pixels)
-    return network, openvino_from_keras(network) if converts_to_openvino() else None
-
-
 def load_encoder(
     name: str | Path, *, precision: Precision | None = None, pixels: PixelScale | None = None
 ) -> Encoder:
@@ -133,17 +125,25 @@ def load_encoder(
     `precision` defaults to the fastest that this machine has. `pixels` says what a file's network
     expects: `raw` (0 to 255; the default for Keras), `unit`, `symmetric` or `imagenet` (for ONNX).
     """
-    network, twin = build_networks(fetch(str(name)), pixels)
-    forms = {"has_keras": network is not None, "has_openvino": twin is not None}
-    precision = precision or fastest_precision(**forms)
-    return KerasEncoder(network, precision) if runs_in_keras(**forms) else OpenVinoEncoder(twin, precision)
+    source = fetch(str(name))
+    weights = digest_value(list(map(digest_file, source_files(source)))) if is_downloaded(str(name)) else None
+    with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        place = Path(folder).joinpath
+        files = prepare(source, pixels, place, weights)
+        return open_prepared(files, place, precision or fastest_precision(files))
 
 
-def runs_in_keras(*, has_keras: bool, has_openvino: bool) -> bool:
-    return has_keras and (not has_openvino or has_gpu())
+def open_prepared(files: Collection[str], place: Callable[[str], Path], precision: Precision) -> Encoder:
+    if _runs_in_keras(files):
+        return KerasEncoder(import_keras().saving.load_model(place(KERAS)), precision)
+    return OpenVinoEncoder(import_openvino().Core().read_model(place(GRAPH), place(WEIGHTS)), precision)
 
 
-def fastest_precision(*, has_keras: bool, has_openvino: bool) -> Precision:
-    if runs_in_keras(has_keras=has_keras, has_openvino=has_openvino):
+def _runs_in_keras(files: Collection[str]) -> bool:
+    return KERAS in files and (GRAPH not in files or has_gpu())
+
+
+def fastest_precision(files: Collection[str]) -> Precision:
+    if _runs_in_keras(files):
         return "bfloat16" if has_gpu() else "float32"
     return cpu_precision()

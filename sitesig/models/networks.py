@@ -104,3 +104,11 @@ def _unusable(source: Path, library: str, error: Exception) -> InputError:
         f"{library} cannot use {source} as an encoder ({said}). An encoder takes one batch of RGB images "
         "and gives one array; for an architecture that keras-hub lacks, export it to ONNX."
     )
+
+
+def build_networks(source: Path, pixels: PixelScale | None) -> tuple[Any | None, Any | None]:
+    """The Keras network and its OpenVINO twin. ONNX has no Keras form, and only TensorFlow converts."""
+    if source.suffix.lower() == ".onnx":
+        return None, openvino_from_onnx(source, pixels)
+    network = keras_network(source, pixels)
+    return network, openvino_from_keras(network) if converts_to_openvino() else None

@@ -8,25 +8,27 @@ from pathlib import Path
 from platformdirs import user_cache_path
 
 from sitesig.atomic import read_json, replacing, write_json
-from sitesig.lake.fingerprint import digest_file
+from sitesig.lake.fingerprint import digest_file, digest_value
+from sitesig.lake.records import library_versions
+from sitesig.models.networks import build_networks
 from sitesig.models.runtime import import_openvino
 from sitesig.models.settings import PixelScale
 
 KERAS, GRAPH, WEIGHTS = "network.keras", "network.xml", "network.bin"
+CODE_VERSION = 2
 
 
 def prepare(
-    source: Path, pixels: PixelScale | None, place: Callable[[str], Path], key: str | None
+    source: Path, pixels: PixelScale | None, place: Callable[[str], Path], weights: str | None
 ) -> list[str]:
-    """Write each file to its `place`, and return their names. `key` must decide their content."""
+    """Write each file to its `place`, and return their names. Given a digest of the `weights`, keep them."""
+    key = weights and digest_value([weights, pixels, CODE_VERSION, library_versions()])
     cache = user_cache_path("sitesig") / "encoders" / str(key)
     kept = read_json(cache / "checksums.json") if key else None
     if kept and all((cache / name).is_file() and digest_file(cache / name) == kept[name] for name in kept):
         for name in kept:
             shutil.copyfile(cache / name, place(name))
         return list(kept)
-
-    from sitesig.models.encoders import build_networks
 
     network, twin = build_networks(source, pixels)
     if network is not None:

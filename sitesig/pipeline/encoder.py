@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from sitesig.lake.fingerprint import Work, digest_value
-from sitesig.lake.records import Record, library_versions
+from sitesig.lake.records import Record
 from sitesig.lake.store import Draft
-from sitesig.models.prepared import GRAPH, KERAS, WEIGHTS, prepare
-from sitesig.models.runtime import import_keras, import_openvino
+from sitesig.models.prepared import CODE_VERSION, KERAS, prepare
+from sitesig.models.runtime import import_keras
 from sitesig.models.settings import EncoderSettings
 from sitesig.models.sources import fetch, is_downloaded, source_files
 from sitesig.pipeline.scope import Scope
@@ -37,21 +37,20 @@ def pin_encoder(scope: Scope, model: EncoderSettings) -> Record:
 
         scope.report_progress("preparing the encoder", 0, 1)
         weights = digest_weights()
-        key = digest_value([weights, model.pixels, work.version, library_versions()])
         names = prepare(
             encoder_source(scope, model),
             model.pixels,
             draft.file,
-            key if is_downloaded(model.encoder) else None,
+            weights if is_downloaded(model.encoder) else None,
         )
-        usual = fastest_precision(has_keras=KERAS in names, has_openvino=GRAPH in names)
+        usual = fastest_precision(names)
         draft.facts = {"weights": weights, "precision": model.precision or usual}
         scope.report_progress("preparing the encoder", 1, 1)
 
     # A hub model is known by its name, so that it is fetched once; a local one by its content.
     work = Work(
         "pin_encoder",
-        2,
+        CODE_VERSION,
         {} if is_downloaded(model.encoder) else {"encoder": digest_weights()},
         {"model": model},
     )
@@ -64,13 +63,9 @@ def open_network(scope: Scope, pinned: Record) -> Any:
 
 
 def open_encoder(scope: Scope, pinned: Record) -> "Encoder":
-    from sitesig.models.encoders import KerasEncoder, OpenVinoEncoder, runs_in_keras
+    from sitesig.models.encoders import open_prepared
 
-    files, precision = pinned.files, pinned.facts["precision"]
-    if runs_in_keras(has_keras=KERAS in files, has_openvino=GRAPH in files):
-        return KerasEncoder(open_network(scope, pinned), precision)
-    model = import_openvino().Core().read_model(scope.path(files[GRAPH]), scope.path(files[WEIGHTS]))
-    return OpenVinoEncoder(model, precision)
+    return open_prepared(pinned.files, lambda name: scope.path(pinned.files[name]), pinned.facts["precision"])
 
 
 def digest_source(scope: Scope, source: Path) -> str:

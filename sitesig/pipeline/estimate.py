@@ -11,6 +11,7 @@ import numpy as np
 from sitesig.errors import InputError, RunError
 from sitesig.lake.tables.clinical import PATIENT_SLIDES
 from sitesig.lake.tables.slides import TILE_FILES
+from sitesig.models.prepared import GRAPH, KERAS
 from sitesig.models.runtime import keras_device
 from sitesig.pipeline.checkpoints import FIT_MODELS
 from sitesig.pipeline.encoder import encoder_source
@@ -108,7 +109,7 @@ def _measure(scope: Scope) -> tuple[float, str]:
 
     model, px = scope.settings.model, scope.settings.tiles.px
     scope.announce("timing a few training steps")
-    precision = model.precision or fastest_precision(has_keras=True, has_openvino=converts_to_openvino())
+    precision = model.precision or fastest_precision([KERAS, GRAPH] if converts_to_openvino() else [KERAS])
     tuner = FineTuner(
         lambda: keras_network(encoder_source(scope, model), model.pixels),
         model.finetune,

@@ -7,7 +7,8 @@ from PIL import Image
 
 import sitesig
 from sitesig.errors import InputError
-from sitesig.models.encoders import KerasEncoder, OpenVinoEncoder, build_networks
+from sitesig.models.encoders import KerasEncoder, OpenVinoEncoder
+from sitesig.models.networks import build_networks
 from sitesig.models.runtime import import_keras
 from sitesig.models.sources import fetch
 from tests.studies import write_onnx_encoder
@@ -51,7 +52,9 @@ def test_both_engines_agree_with_keras_hub_on_real_tiles(real_data):
     tiles = np.stack([np.asarray(Image.open(file).convert("RGB")) for file in files])
     backbone = keras_hub.models.Backbone.from_preset(str(folder))
     expected = backbone.predict_on_batch((tiles / 255 - MEAN) / STD).mean(axis=(1, 2))
-    for encoder in (OpenVinoEncoder(twin, "float32"), KerasEncoder(network, "float32")):
+    # The second comes from the files that the first has kept.
+    loaded = [sitesig.load_encoder("hf://timm/resnet18.a1_in1k", precision="float32") for _ in range(2)]
+    for encoder in (OpenVinoEncoder(twin, "float32"), KerasEncoder(network, "float32"), *loaded):
         np.testing.assert_allclose(encoder.embed(tiles), expected, atol=1e-3)
 
 
