@@ -31,14 +31,13 @@ lint: setup
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# Hours in all. Each of these also runs alone, as `python -m benchmarks.NAME`.
+BENCHMARKS := images learning fine_tuned_sites folds audit scale interfaces howard_clinical demo_verdicts \
+	verdicts 'verdicts --real --cohorts 100' detection detection_demo 'detection_prostate --seed 100' \
+	detection_scanners
+
 bench: setup
-	$(BIN)/python -m benchmarks.images
-	$(BIN)/python -m benchmarks.learning
-	$(BIN)/python -m benchmarks.detection
-	$(BIN)/python -m benchmarks.folds
-	$(BIN)/python -m benchmarks.audit
-	$(BIN)/python -m benchmarks.scale
-	$(BIN)/python -m benchmarks.interfaces
+	for name in $(BENCHMARKS); do $(BIN)/python -m benchmarks.$$name || exit; done
 
 lock: setup
 	$(COMPILE) $(foreach extra,slides cluster vahadane cvxpy dev,--extra $(extra)) -o requirements.txt
