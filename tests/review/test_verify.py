@@ -8,14 +8,22 @@ import pandas as pd
 import pytest
 
 import sitesig
+from sitesig.atomic import write_json
 from sitesig.errors import InputError, RunError
 from sitesig.lake.records import Manifest
+from sitesig.lake.sealed import write_sealed
 from sitesig.lake.store import Lake
 from sitesig.lake.tables.clinical import FOLD_ASSIGNMENTS
 from sitesig.lake.tables.models import PREDICTIONS
 from sitesig.lake.tables.results import OUTCOME_BIAS
 from sitesig.review.opening import report_dossier, reports_in
 from tests.studies import command, edit_study, run
+
+
+def forge(path, old, new):
+    """Edit a JSON file, and make any seal on it match."""
+    content = json.loads(path.read_text().replace(old, new))
+    (write_sealed if content.pop("seal", None) else write_json)(path, content)
 
 
 class InLake:
@@ -43,8 +51,8 @@ class InLake:
 
     def _replace(self, old, new):
         for path in self.root.rglob("*.json"):
-            if old in (text := path.read_text()):
-                path.write_text(text.replace(old, new))
+            if old in path.read_text():
+                forge(path, old, new)
 
 
 class InBundle:
@@ -160,7 +168,7 @@ def test_a_broken_chain_is_found(lake):
     dossier = report_dossier(Lake(lake))
     (lake / f"manifests/{dossier.versions['demo', 'stain_normalizers']}.json").unlink()
     record = lake / f"files/{dossier.manifest('demo', 'predictions').pieces[0]}.json"
-    record.write_text(record.read_text().replace('"version": 1', '"version": 7'))
+    forge(record, '"version": 1', '"version": 7')
     found = "\n".join(sitesig.verify(lake).failures)
     assert "made from stain_normalizers of demo, whose manifest" in found
     assert "behind predictions of demo, has been altered" in found
