@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
-from itertools import groupby
+from itertools import groupby, islice
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -22,6 +22,10 @@ def core_count() -> int:
 def most_in_flight(threads: int) -> int:
     """How many items `stream_map` has begun and not yet handed over, at most."""
     return 2 * threads + 1
+
+
+def batched(items: Iterator[Item], size: int) -> Iterator[list[Item]]:
+    return iter(lambda: list(islice(items, size)), [])
 
 
 def stream_map(

@@ -10,14 +10,11 @@ from typing import Any
 import numpy as np
 
 from sitesig.errors import InputError, RunError
-from sitesig.lake.fingerprint import digest_file, digest_value
-from sitesig.models.networks import (
-    set_precision,
-)
+from sitesig.models.networks import set_precision
 from sitesig.models.prepared import GRAPH, KERAS, WEIGHTS, prepare
 from sitesig.models.runtime import cpu_precision, has_gpu, import_keras, import_openvino, keras_device
 from sitesig.models.settings import PixelScale, Precision
-from sitesig.models.sources import fetch, is_downloaded, source_files
+from sitesig.models.sources import fetch, is_downloaded, weights_digest
 from sitesig.parallel import core_count, stream_map
 
 
@@ -126,7 +123,7 @@ def load_encoder(
     expects: `raw` (0 to 255; the default for Keras), `unit`, `symmetric` or `imagenet` (for ONNX).
     """
     source = fetch(str(name))
-    weights = digest_value(list(map(digest_file, source_files(source)))) if is_downloaded(str(name)) else None
+    weights = weights_digest(source) if is_downloaded(str(name)) else None
     with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         place = Path(folder).joinpath
         files = prepare(source, pixels, place, weights)

@@ -3,6 +3,7 @@
 import json
 import logging
 import sys
+from collections.abc import Callable
 from contextlib import redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +13,7 @@ from platformdirs import user_cache_path
 
 from sitesig.atomic import replacing
 from sitesig.errors import InputError, RunError
+from sitesig.lake.fingerprint import digest_file, digest_value
 from sitesig.models.runtime import import_keras
 from sitesig.models.settings import XCEPTION, PixelScale
 
@@ -64,6 +66,10 @@ def source_files(source: Path) -> list[Path]:
     if source.is_file():
         return [source]
     return sorted(file for file in source.iterdir() if file.suffix in (".json", ".safetensors", ".h5"))
+
+
+def weights_digest(source: Path, digest: Callable[[Path], str] = digest_file) -> str:
+    return digest_value([digest(file) for file in source_files(source)])
 
 
 def _download(name: str) -> Path:

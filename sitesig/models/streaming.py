@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, groupby, islice
+from itertools import chain, groupby
 from operator import itemgetter
 from pathlib import Path
 from typing import NamedTuple
@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sitesig.models.encoders import Encoder
-from sitesig.parallel import Item, stream_map
+from sitesig.parallel import batched, stream_map
 from sitesig.slides.tile_file import decode_tiles, read_images
 from sitesig.stain.arrays import Applied
 from sitesig.stain.conditions import Condition
@@ -54,7 +54,7 @@ def embed_slides(encoder: Encoder, slides: Iterable[SlideTiles]) -> Iterator[tup
             for place, view in enumerate(tile.views)
         )
         results: list[tuple[tuple[int, int], np.ndarray, int]] = []
-        for part in _batched(treated, encoder.batch_size):
+        for part in batched(treated, encoder.batch_size):
             outputs = encoder.embed_batch(np.stack([applied.tiles for _, applied in part]))
             results += [
                 (key, output, one.fallbacks) for (key, one), output in zip(part, outputs, strict=True)
@@ -62,12 +62,8 @@ def embed_slides(encoder: Encoder, slides: Iterable[SlideTiles]) -> Iterator[tup
         return results
 
     # Batches run on from one slide into the next, so that small slides fill them too.
-    embedded = chain.from_iterable(stream_map(embed, _batched(stored, encoder.batch_size)))
+    embedded = chain.from_iterable(stream_map(embed, batched(stored, encoder.batch_size)))
     for _, of_file in groupby(embedded, key=lambda result: result[0][0]):
         for _, of_view in groupby(sorted(of_file, key=itemgetter(0)), key=itemgetter(0)):
             _, outputs, fallbacks = zip(*of_view, strict=True)
             yield np.stack(outputs), sum(fallbacks)
-
-
-def _batched(items: Iterator[Item], size: int) -> Iterator[list[Item]]:
-    return iter(lambda: list(islice(items, size)), [])

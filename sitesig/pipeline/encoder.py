@@ -4,13 +4,13 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from sitesig.lake.fingerprint import Work, digest_value
+from sitesig.lake.fingerprint import Work
 from sitesig.lake.records import Record
 from sitesig.lake.store import Draft
 from sitesig.models.prepared import CODE_VERSION, KERAS, prepare
 from sitesig.models.runtime import import_keras
 from sitesig.models.settings import EncoderSettings
-from sitesig.models.sources import fetch, is_downloaded, source_files
+from sitesig.models.sources import fetch, is_downloaded, weights_digest
 from sitesig.pipeline.scope import Scope
 
 if TYPE_CHECKING:
@@ -69,4 +69,4 @@ def open_encoder(scope: Scope, pinned: Record) -> "Encoder":
 
 
 def digest_source(scope: Scope, source: Path) -> str:
-    return digest_value([scope.lake.digest(file) for file in source_files(source)])
+    return weights_digest(source, scope.lake.digest)

@@ -11,6 +11,7 @@ import pyarrow.parquet as pq
 import simplejpeg
 
 from sitesig.atomic import replacing
+from sitesig.parallel import batched
 
 # At 1 µm/px, 97 alone costs nearly 2 grey levels on sharp tissue, and halved chroma far more.
 JPEG_QUALITY = 98
@@ -57,8 +58,7 @@ def read_images(path: Path) -> Iterator[bytes]:
 
 def read_tiles(path: Path, batch_size: int = 32) -> Iterator[np.ndarray]:
     """The tiles in stored order, as uint8 (n, px, px, 3)."""
-    images = read_images(path)
-    while batch := list(islice(images, batch_size)):
+    for batch in batched(read_images(path), batch_size):
         yield decode_tiles(batch)
 
 
