@@ -42,6 +42,7 @@ _EXTRA_OF_MODULE = {
     **dict.fromkeys(("openvino", "shapely", "simplejpeg", "tensorflow", "tifffile", "umap"), "slides"),
     **dict.fromkeys(("celery", "dagster_celery", "dagster_postgres", "psycopg2", "redis"), "cluster"),
 }
+_SQLITE_CANNOT_WRITE = ("SQLITE_FULL", "SQLITE_IOERR", "SQLITE_CANTOPEN", "SQLITE_READONLY")
 
 
 def explain(error: BaseException) -> SitesigError | None:
@@ -50,7 +51,17 @@ def explain(error: BaseException) -> SitesigError | None:
         return error
     if isinstance(error, ModuleNotFoundError) and (extra := _EXTRA_OF_MODULE.get(error.name or "")):
         return RunError(f"This needs {error.name}. In sitesig's folder, run: pip install '.[{extra}]'")
+    if refusal := _systems_refusal(error):
+        return RunError(f"{refusal}. Finished work is kept; put that right and run again.")
+    return None
+
+
+def _systems_refusal(error: BaseException) -> str | None:
+    """Such as a full disk, which SQLite reports in its own way."""
     if isinstance(error, OSError) and error.strerror:
-        place = f"{error.filename}: " if error.filename else ""
-        return RunError(f"{place}{error.strerror}. Finished work is kept; put that right and run again.")
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    # SQLAlchemy, through which Dagster writes, keeps the driver's error in `orig`.
+    driver = getattr(error, "orig", error)
+    if getattr(driver, "sqlite_errorname", "").startswith(_SQLITE_CANNOT_WRITE):
+        return f"The run history in .sitesig cannot be written ({driver}); the disk may be full"
     return None

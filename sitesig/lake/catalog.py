@@ -1,6 +1,8 @@
 """The DuckDB catalog: built aside and published by rename, so that a reader never blocks a run."""
 
+import errno
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import duckdb
@@ -25,11 +27,24 @@ def publish_catalog(lake: Lake, fingerprint: str, contents: Contents) -> bool:
             "sha256": lake.digest(catalog),
         }:
             return False
-        with replacing(catalog) as temporary, duckdb.connect(temporary, config=OFFLINE) as connection:
-            for table, files in contents.items():
-                _load(connection, lake, table, files)
+        try:
+            with replacing(catalog) as temporary:
+                _build(temporary, lake, contents)
+        except (duckdb.OperationalError, duckdb.FatalException) as error:
+            raise OSError(errno.EIO, str(error).splitlines()[0], str(catalog)) from error
         write_json(note, {"fingerprint": fingerprint, "sha256": lake.digest(catalog)})
     return True
+
+
+def _build(path: Path, lake: Lake, contents: Contents) -> None:
+    try:
+        with duckdb.connect(path, config=OFFLINE) as connection:
+            for table, files in contents.items():
+                _load(connection, lake, table, files)
+            # Closing would do this too, but on a full disk it would fail in silence and leave no tables.
+            connection.execute("CHECKPOINT")
+    finally:
+        path.with_name(f"{path.name}.wal").unlink(missing_ok=True)
 
 
 def _load(

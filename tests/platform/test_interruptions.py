@@ -1,80 +1,91 @@
 """However a run is stopped or crowded, the next gives an undisturbed run's tables, and they verify."""
 
-import errno
 import os
 import random
+import re
+import resource
 import shutil
 import signal
 import subprocess
-from pathlib import Path
 
+import duckdb
 import pytest
 
-from sitesig.study.file import load_study
-from sitesig_dagster.runner import run_study
 from tests.platform.serving import wait_until
 from tests.studies import assert_undisturbed, command, command_line, run
 
-KILLS = int(os.environ.get("SITESIG_TEST_KILLS", 1))
+ROUNDS = int(os.environ.get("SITESIG_TEST_FAULTS", 1))
 
 
-@pytest.fixture
-def fresh(study):
-    shutil.rmtree(study.parent / "data_lake")
-    return study
+def ending(process):
+    said = process.communicate()[1]
+    assert "Traceback" not in said, said
+    return process.returncode, said
 
 
-def stop_after(study, pieces, stopping_signal):
-    process = subprocess.Popen(
+def kill(process, study, rng):
+    process.kill()
+    assert ending(process)[0] == -signal.SIGKILL
+
+
+def ctrl_c(process, study, rng):
+    os.killpg(process.pid, signal.SIGINT)
+    code, said = ending(process)
+    assert code == 130, said
+
+
+def full_disk(process, study, rng):
+    """The system refuses to let any file grow, whichever library writes it."""
+    resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (rng.choice([0, 2_000, 50_000]),) * 2)
+    code, said = ending(process)
+    assert code == 1 and re.search("File too large|disk may be full", said), said
+
+
+def second_run(process, study, rng):
+    other = command("run", study)
+    code, said = ending(process)
+    assert (code, other.returncode) == (0, 0), said + other.stderr
+
+
+def random_moment(finished_study, rng):
+    """The count of files when some kind of work, chosen at random, has written a random share of its own."""
+    written = sorted(
+        finished_study.parent.glob("data_lake/files/*/*"), key=lambda one: one.stat().st_mtime_ns
+    )
+    kind = rng.choice(sorted({file.parent.name for file in written} - {"catalog", "bias_report"}))
+    return rng.choice([number for number, file in enumerate(written, start=1) if file.parent.name == kind])
+
+
+def emptied(study):
+    """The study as before any run, but for an empty catalog that a reader can hold open."""
+    for made in ("data_lake", ".sitesig"):
+        shutil.rmtree(study.parent / made, ignore_errors=True)
+    (catalog := study.parent / "data_lake/catalog.duckdb").parent.mkdir()
+    duckdb.connect(catalog).close()
+    return duckdb.connect(catalog, read_only=True)
+
+
+def start(study):
+    return subprocess.Popen(
         command_line("run", study), start_new_session=True, stderr=subprocess.PIPE, text=True
     )
-    wait_until(
-        lambda: process.poll() is not None or len(list(study.parent.glob("data_lake/files/*/*"))) >= pieces,
-        0.002,
-    )
-    process.send_signal(stopping_signal)
-    return process.communicate()[1], process.returncode
 
 
-@pytest.mark.parametrize("seed", range(KILLS))
-def test_a_kill_at_a_random_moment_loses_nothing(fresh, finished_study, seed):
-    """The moment is when some kind of work, chosen at random, has written a random share of its files."""
-    rng, lake = random.Random(seed), finished_study.parent / "data_lake"
-    written = sorted(lake.glob("files/*/*"), key=lambda file: file.stat().st_mtime_ns)
-    kind = rng.choice(sorted({file.parent.name for file in written} - {"catalog", "bias_report"}))
-    moment = rng.choice([number for number, file in enumerate(written, start=1) if file.parent.name == kind])
-    assert stop_after(fresh, moment, signal.SIGKILL)[1] == -signal.SIGKILL
-    run(fresh)
-    assert_undisturbed(fresh, finished_study)
+@pytest.mark.parametrize("fault", [kill, ctrl_c, full_disk, second_run])
+@pytest.mark.parametrize("seed", range(ROUNDS))
+def test_a_fault_at_a_random_moment_loses_nothing(study, finished_study, fault, seed):
+    rng = random.Random(f"{fault.__name__} {seed}")
+    moment = random_moment(finished_study, rng)
+    with emptied(study) as reader, start(study) as process:
+        files = study.parent / "data_lake/files"
+        wait_until(lambda: process.poll() is not None or len(list(files.glob("*/*"))) >= moment, 0.02)
+        fault(process, study, rng)
+        run(study)
+        assert reader.sql("SHOW TABLES").fetchall() == []
+    assert_undisturbed(study, finished_study)
 
 
-def test_ctrl_c_stops_quietly_and_loses_nothing(fresh, finished_study):
-    said, code = stop_after(fresh, 60, signal.SIGINT)
-    assert (code, "Traceback" in said) == (130, False)
-    run(fresh)
-    assert_undisturbed(fresh, finished_study)
-
-
-def test_a_full_disk_is_named_and_loses_nothing(fresh, finished_study, monkeypatch):
-    rename, room = Path.replace, iter(range(300))
-
-    def until_full(path, target):
-        if "files" in path.parts and next(room, None) is None:
-            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(target))
-        return rename(path, target)
-
-    with monkeypatch.context() as patch:
-        patch.setattr(Path, "replace", until_full)
-        failures = run_study(load_study(fresh)).failures
-    assert failures
-    assert all("No space left on device" in message for message in failures)
-    assert run(fresh).reused > 30
-    assert_undisturbed(fresh, finished_study)
-
-
-def test_two_runs_at_once_both_finish(fresh, finished_study):
-    shutil.rmtree(fresh.parent / ".sitesig", ignore_errors=True)
-    with subprocess.Popen(command_line("run", fresh)) as other:
-        result = command("run", fresh)
-    assert (result.returncode, other.returncode) == (0, 0), result.stderr
-    assert_undisturbed(fresh, finished_study)
+def test_two_first_runs_that_start_together_both_finish(study, finished_study):
+    with emptied(study), start(study) as process:
+        second_run(process, study, None)
+    assert_undisturbed(study, finished_study)
