@@ -5,12 +5,14 @@ import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
+from io import BytesIO
 from pathlib import Path
 
 import cv2
 import imagecodecs
 import numpy as np
 import tifffile
+from PIL import Image
 
 from benchmarks.environments import WORK
 from sitesig.errors import InputError
@@ -20,6 +22,8 @@ _FOLDER = WORK / "inputs"
 # As Aperio writes them: each level's downsample, and its JPEG quality.
 _LEVELS = {1: 30, 4: 65, 16: 82, 32: 91}
 _APERIO_JPEG_2000 = 33005
+# What a real TCGA slide of "J2K/KDU Q=70" spends on a tile of tissue, at every level.
+_JPEG_2000_TILE_BYTES = 14_000
 _PATCH = 240
 
 
@@ -125,7 +129,11 @@ def _encoded_pattern(power: int, codec: str, tile: int, seed: int) -> dict[int, 
         pixels = np.ascontiguousarray(pixels)
         if codec == "JPEG":
             return imagecodecs.jpeg8_encode(pixels, quality, colorspace="rgb", outcolorspace="rgb")
-        return imagecodecs.jpeg2k_encode(pixels, 38, codecformat="j2k", reversible=False, mct=True)
+        rate = {"quality_mode": "rates", "quality_layers": [pixels.size / _JPEG_2000_TILE_BYTES]}
+        Image.fromarray(pixels).save(
+            stream := BytesIO(), "JPEG2000", no_jp2=True, irreversible=True, mct=1, **rate
+        )
+        return stream.getvalue()
 
     def encode_level(downsample: int) -> list[list[bytes]]:
         level = _shrink(pattern, len(pattern) // downsample)

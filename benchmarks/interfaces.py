@@ -9,15 +9,18 @@ from pathlib import Path
 from shutil import which
 from tempfile import TemporaryDirectory
 
+import dagster as dg
 import numpy as np
 import pandas as pd
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import Page, sync_playwright
 
 import sitesig
 from benchmarks.environments import WORK
 from benchmarks.waiting import HEADER, SITESIG, time_command, timing
+from sitesig.study.file import load_study
 from sitesig.synthetic.scanning import draw_site_looks, write_slide
 from sitesig.synthetic.tissue import Biology, draw_tissue
+from sitesig_dagster.instance import dagster_home, open_instance
 
 _PAGES = {
     "/asset-groups": "Materialize all",
@@ -25,6 +28,7 @@ _PAGES = {
     "/assets/outcome_bias": "how much accuracy survives at unseen sites",
     "/report": "cohort_6",
 }
+_ENDED = [dg.DagsterRunStatus.SUCCESS, dg.DagsterRunStatus.FAILURE]
 
 
 def commands(folder: Path, scratch: Path) -> None:
@@ -63,8 +67,33 @@ def pages(folder: Path) -> None:
                     with timing(f"The page `{path}`"):
                         page.goto(f"http://127.0.0.1:{port}{path}")
                         page.get_by_text(text).first.wait_for(state="attached")
+                launch_from(page, f"http://127.0.0.1:{port}", folder)
         finally:
             server.terminate()
+
+
+def launch_from(page: Page, address: str, folder: Path) -> None:
+    """Everything, for all cohorts. The lake holds it all, so this is Dagster's own cost and the planning."""
+    with open_instance(dagster_home(load_study(folder))) as instance:
+        before = {one.backfill_id for one in instance.get_backfills()}
+        page.goto(f"{address}/asset-groups")
+        with timing("`Materialize all`, until it is accepted"):
+            page.get_by_role("button", name="Materialize all").click()
+            page.get_by_role("dialog").get_by_text("All", exact=True).click()
+            page.get_by_role("dialog").get_by_role("button", name="Launch").click()
+            while not (new := {one.backfill_id for one in instance.get_backfills()} - before):
+                page.wait_for_timeout(100)
+        page.close()
+        last = dg.RunsFilter(tags={"dagster/backfill": new.pop()}, statuses=_ENDED)
+        with timing("From then until its last run ends"):
+            while not any(_is_last(run) for run in instance.get_runs(last)):
+                time.sleep(1)
+
+
+def _is_last(run: dg.DagsterRun) -> bool:
+    if not run.is_success:
+        raise SystemExit("A run that the UI launched failed.")
+    return dg.AssetKey("catalog") in (run.asset_selection or ())
 
 
 def _listens(port: int) -> bool:

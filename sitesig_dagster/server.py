@@ -2,11 +2,7 @@
 
 import os
 import signal
-import subprocess
-import sys
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from pathlib import Path
+from contextlib import ExitStack
 
 import uvicorn
 from dagster._core.workspace.context import WorkspaceProcessContext
@@ -20,6 +16,7 @@ from starlette.routing import Route
 from sitesig.lineage.dossier import REPORT_FILE
 from sitesig.study.file import Study
 from sitesig_dagster.assets.metadata import REPORT_ROUTE
+from sitesig_dagster.daemon import start_daemon
 from sitesig_dagster.instance import dagster_home, empty_folder, open_instance, write_workspace
 
 LOOPBACK = "127.0.0.1"
@@ -57,16 +54,5 @@ def serve(study: Study, port: int, *, read_only: bool) -> None:
         # Uvicorn passes the signal on when it has stopped, and the daemon must still be stopped then.
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         if not read_only:
-            stack.enter_context(_daemon(workspace))
+            stack.enter_context(start_daemon(workspace))
         uvicorn.run(app, host=LOOPBACK, port=port, log_level="warning", timeout_graceful_shutdown=2)
-
-
-@contextmanager
-def _daemon(workspace: Path) -> Iterator[None]:
-    quiet = ["--log-level", "warning", "--code-server-log-level", "warning"]
-    line = [sys.executable, "-m", "dagster._daemon", "run", "-w", str(workspace), *quiet]
-    with subprocess.Popen(line) as daemon:
-        try:
-            yield
-        finally:
-            daemon.terminate()

@@ -14,8 +14,8 @@ from sitesig.lake.sealed import read_sealed, write_sealed
 from sitesig.lineage.dossier import REPORT_FILE
 from sitesig.models.sources import is_downloaded
 from sitesig.pipeline.graph import steps_of
-from sitesig.pipeline.preview import own_reason
 from sitesig.pipeline.scope import Scope
+from sitesig.pipeline.staleness import own_reason
 from sitesig.study.file import Study
 
 

@@ -14,7 +14,6 @@ from sitesig.lake.schema import Table
 from sitesig.lake.tables.clinical import LABELS
 from sitesig.lake.tables.results import SIMULATION, SIMULATION_SCORES
 from sitesig.lake.tables.slides import TILE_FILES
-from sitesig.models.heads import fit_head
 from sitesig.pipeline.checks import SLIDES_ACCOUNTED_FOR
 from sitesig.pipeline.datasets import pool_slides
 from sitesig.pipeline.embeddings import embed, embedding_task, mean_embedding
@@ -144,6 +143,8 @@ def _scores_of_fine_tunes(scope: Scope, design: _Design, finished: list[Finished
 
 
 def _scores_of_heads(scope: Scope, design: _Design, finished: list[Finished]) -> Iterator[pd.DataFrame]:
+    from sitesig.bias.cross_validation import out_of_fold_scores
+
     slides = pd.DataFrame(
         [{**one.task.arguments, "mean": mean_embedding(scope, one.stored())} for one in finished]
     )
@@ -154,12 +155,9 @@ def _scores_of_heads(scope: Scope, design: _Design, finished: list[Finished]) ->
         )
         for _, roles in design.roles.groupby(_EXPERIMENT, sort=False):
             values = features.loc[list(zip(roles["patient"], roles["altered"], strict=True))].to_numpy()
-            scores = np.empty(len(roles))
-            for fold in set(roles["fold"]):
-                test = (roles["fold"] == fold).to_numpy()
-                head = fit_head(values[~test], roles["target"][~test], roles["patient"][~test])
-                scores[test] = head.predict(values[test])[:, head.classes.index("True")]
-            yield roles.assign(condition=condition, score=scores)
+            units = roles.assign(label=roles["target"], site=design.described["site"])
+            scores = out_of_fold_scores(values, units, roles["fold"], ["False", "True"])
+            yield roles.assign(condition=condition, score=scores[:, 1])
 
 
 def _collect(scope: Scope, finished: list[Finished]) -> Record:

@@ -72,9 +72,12 @@ def fine_tune(
         )
 
     for task in tasks:
-        slides = slides_of(task)
-        classes = sorted(set(slides.loc[~slides["held_out"], "label"]))
-        _train(scope, task, slides, classes, tuner(task.arguments.get("other_encoder"), len(classes)))
+        # Another run that is at this network would share its checkpoint, and repeat hours of work.
+        with scope.lake.lock(task.work.fingerprint):
+            if not scope.lake.find(task.work):
+                slides, other = slides_of(task), task.arguments.get("other_encoder")
+                classes = sorted(set(slides.loc[~slides["held_out"], "label"]))
+                _train(scope, task, slides, classes, tuner(other, len(classes)))
         yield None
 
 

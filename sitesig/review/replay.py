@@ -9,12 +9,13 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import pandas as pd
 
-from sitesig.atomic import replacing, write_json
+from sitesig.atomic import replacing
 from sitesig.bias.simulation import score_experiments
 from sitesig.bias.site_prediction import compare_site_predictions
 from sitesig.lake.fingerprint import Work
 from sitesig.lake.records import Manifest, Record
 from sitesig.lake.schema import Table, read_frame
+from sitesig.lake.sealed import write_sealed
 from sitesig.lake.tables import tables_of
 from sitesig.lake.tables.models import MODEL_CHECKPOINTS, PREDICTIONS
 from sitesig.lake.tables.results import (
@@ -109,7 +110,7 @@ class Replay:
                     with replacing(lake.path(path)) as temporary:
                         temporary.write_bytes(dossier.read(path))
                 if record.operation == "fine_tune":
-                    write_json(lake.path(f"files/{record.name}.json"), record.model_dump())
+                    write_sealed(lake.path(f"files/{record.name}.json"), record.model_dump())
 
     def _compare(self, scope: Scope, asset: str, record: Record) -> Iterator[str]:
         cohort, stored = (

@@ -85,15 +85,13 @@ def _print_verdicts(verdicts: list[dict[str, Any]]) -> None:
 def _preview(study: "Study", assets: Sequence[str], cohorts: Sequence[str], *, as_json: bool) -> None:
     from sitesig.pipeline.estimate import estimate_training
     from sitesig.pipeline.graph import select_assets, select_cohorts
-    from sitesig.pipeline.idle import IdleNote
     from sitesig.pipeline.preview import preview_study
     from sitesig.report.wording import duration
     from sitesig_dagster.cli.output import print_json, print_table, progress_bars
 
     with progress_bars():
         chosen, names = select_assets(study, assets), select_cohorts(study, cohorts)
-        is_idle = IdleNote(study, chosen, names).recall()
-        rows = [] if is_idle else preview_study(study, assets=assets, cohorts=cohorts)
+        rows = preview_study(study, assets=assets, cohorts=cohorts)
         training = estimate_training(study, names) if "model_checkpoints" in chosen else None
     if as_json:
         print_json({"report": None, "computed": 0, "reused": 0, "outdated": rows, "fine_tuning": training})

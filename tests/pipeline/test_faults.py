@@ -125,3 +125,15 @@ def test_a_cohort_without_one_readable_slide_fails(study):
         slide.write_bytes(bytes(number))
     [(message, code)] = run_study(load_study(study)).failures.items()
     assert (code, "all 36 slides were left out" in message) == (1, True)
+
+
+def test_a_variable_that_equals_site_is_named_as_confounded_under_combat(study):
+    edit_table(study, lambda table: table.assign(lab=table["site"], half=table["site"] < "Site D"))
+    edit_study(study, cohort={"outcomes": ["lab", "half"]}, corrections=["combat"], conditions=["none"])
+    run(study)
+    verdicts = sql(study, "FROM outcome_bias").set_index("outcome")
+    assert set(verdicts.verdict) == {"not_assessable"}
+    assert "is found at only one site" in verdicts.reason["lab"]
+    assert "outcome cannot be told from site" in verdicts.reason["half"]
+    [corrected] = sql(study, "FROM mitigations").itertuples()
+    assert 0 <= corrected.auroc_standard <= 1

@@ -10,6 +10,8 @@ import sitesig
 from sitesig.errors import InputError
 from sitesig.lake.tables import TABLES
 from sitesig.models.runtime import import_keras
+from sitesig.pipeline import fine_tunes, training
+from sitesig.pipeline.scope import Scope
 from sitesig.slides.tile_file import read_tiles
 from sitesig.study.file import load_study
 from tests.platform.serving import wait_until
@@ -53,6 +55,12 @@ def test_a_killed_fine_tune_goes_on_and_finished_ones_are_kept(resumed):
     assert (len(curves), (curves.loss == -1).sum()) == (9 * 3, 1)
     assert not list(path.parent.glob("data_lake/partial/*"))
     assert run(path).computed == 0
+
+
+def test_a_network_that_another_run_finished_meanwhile_is_not_trained_again(resumed, monkeypatch):
+    scope, trained = Scope(load_study(resumed[0]), "demo"), []
+    monkeypatch.setattr(training, "_train", lambda *arguments: trained.append(arguments))
+    assert (list(fine_tunes.compute(scope, fine_tunes.plan(scope))), trained) == ([None] * 9, [])
 
 
 def test_it_fills_the_tables_that_heads_fill(resumed, finished_study):

@@ -6,10 +6,13 @@ import subprocess
 
 import duckdb
 import pandas as pd
+import pytest
 
+from sitesig.pipeline import heads, patients
 from sitesig.pipeline.preview import preview_study
 from sitesig.study.file import load_study
 from sitesig.synthetic.demo import write_demo
+from sitesig_dagster.outcome import run_if_needed
 from tests.studies import command_line, edit_study, edit_table, run, sql, work_done, write_onnx_encoder
 
 HEAVY = ("visit_slide", "measure_slide", "embed_slide", "fit_heads", "weigh_evidence")
@@ -38,6 +41,45 @@ def test_a_changed_label_refits_only_that_outcome_while_a_reader_is_open(study):
     with duckdb.connect(study.parent / "data_lake/catalog.duckdb", read_only=True) as reader:
         assert computed_by_next_run(study) == [0, 0, 0, 2, 2]
         assert reader.sql("SELECT count(*) FROM patients").fetchall() == [(36,)]
+
+
+@pytest.mark.parametrize(
+    ("module", "function", "is_noticed"), [(patients, "_read_sources", True), (heads, "compute", False)]
+)
+def test_a_label_replaced_during_a_run_refits_only_its_outcome_in_the_next(
+    study, monkeypatch, module, function, is_noticed
+):
+    """Before the table is read the run stops; after it, the run ends on the labels that it read."""
+    original, undisturbed = getattr(module, function), sql(study, "FROM labels")
+
+    def replace_label_first(*arguments):
+        edit_table(study, flip_first_noise_label)
+        return original(*arguments)
+
+    edit_table(study, lambda table: table.assign(site_only=table["site_only"].to_numpy()[::-1]))
+    with monkeypatch.context() as patch:
+        patch.setattr(module, function, replace_label_first)
+        failures = run_if_needed(load_study(study), assets=(), cohorts=()).failures
+    assert any("changed during the run" in message for message in failures) == is_noticed
+    before = work_done(study, "fit_heads")
+    assert not run_if_needed(load_study(study), assets=(), cohorts=()).failures
+    assert len(work_done(study, "fit_heads") - before) == (4 if is_noticed else 2)
+    labels = sql(study, "FROM labels")
+    assert labels[(labels.label != undisturbed.label) & (labels.outcome == "noise")].patient.tolist() == [
+        "P001"
+    ]
+
+
+def test_a_new_column_adds_exactly_its_rows(study):
+    before = sql(study, "FROM predictions")
+    edit_table(study, lambda table: table.assign(grade=["low", "high"] * 18))
+    assert computed_by_next_run(study) == [0, 0, 0, 0, 0]
+    edit_study(
+        study, cohort={"outcomes": [*load_study(study).settings.cohorts["demo"].outcome_names, "grade"]}
+    )
+    assert computed_by_next_run(study) == [0, 0, 0, 2, 2]
+    pd.testing.assert_frame_equal(sql(study, "FROM predictions WHERE outcome != 'grade'"), before)
+    assert sql(study, "FROM predictions WHERE outcome = 'grade'").patient.nunique() == 36
 
 
 def test_reordered_rows_change_no_result(study):

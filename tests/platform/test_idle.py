@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 
+from sitesig.pipeline import preview
 from sitesig.study.file import load_study
 from sitesig_dagster import runner
 from sitesig_dagster.outcome import RunOutcome, run_if_needed
@@ -44,3 +45,13 @@ def test_any_change_starts_a_run(study, monkeypatch, change):
 @pytest.mark.parametrize("outcome", [RunOutcome(postponed=1), RunOutcome(failures={"lost": 1})])
 def test_unfinished_work_is_tried_again(study, monkeypatch, outcome):
     assert runs_started(study, monkeypatch, outcome, CHANGES["nothing"])[1] == 2
+
+
+def test_a_preview_plans_nothing_until_something_changes(study, monkeypatch):
+    monkeypatch.setattr(runner, "run_study", lambda *_, **__: RunOutcome())
+    run_if_needed(load_study(study), assets=(), cohorts=())
+    with monkeypatch.context() as patch:
+        patch.setattr(preview, "own_reason", lambda *_: "planned")
+        assert preview.preview_study(load_study(study)) == []
+    CHANGES["a label"](study.parent)
+    assert preview.preview_study(load_study(study))[0]["asset"] == "clinical_sources"

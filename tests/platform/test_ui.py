@@ -4,6 +4,8 @@ import sys
 from pathlib import Path
 
 import dagster as dg
+import psutil
+import pytest
 
 from sitesig.pipeline.graph import select_assets
 from sitesig.study.file import load_study
@@ -92,10 +94,20 @@ def test_the_schedule_is_switched_on_in_the_ui_but_not_by_a_reviewer(tmp_path, p
     assert state.instigator_name == "gdc_release"
 
 
-def test_a_signal_to_the_server_alone_stops_it_and_its_daemon(study):
+@pytest.mark.parametrize("stopping_signal", [signal.SIGTERM, signal.SIGKILL])
+def test_a_signal_to_the_server_alone_stops_it_and_its_daemon(study, stopping_signal):
     pid = study.with_name("pid")
-    script = ["bash", "-c", '"$@" & echo $! >"$0"; wait; rm "$0"', pid, *command_line("ui", study)]
+    script = ["bash", "-c", '"$@" & echo $! >"$0"; wait', pid, *command_line("ui", study)]
     with serving(script), history(study) as instance:
         wait_until(instance.get_daemon_heartbeats)
-        os.kill(int(pid.read_text()), signal.SIGTERM)
-        assert wait_until(lambda: not pid.exists())  # the server waits for its daemon
+        server = psutil.Process(int(pid.read_text()))
+        [daemon] = [child for child in server.children() if "sitesig_dagster.daemon" in child.cmdline()]
+        server.send_signal(stopping_signal)
+        assert wait_until(lambda: has_ended(server) and has_ended(daemon))
+
+
+def has_ended(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True

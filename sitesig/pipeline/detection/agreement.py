@@ -14,7 +14,7 @@ from sitesig.lake.records import Record
 from sitesig.lake.schema import Table
 from sitesig.lake.tables.detection import EMBEDDING_AGREEMENT, FINAL_MAPS, SCORE_AGREEMENT
 from sitesig.lake.tables.models import SLIDE_EMBEDDINGS
-from sitesig.pipeline.detection.results import scored_maps
+from sitesig.pipeline.detection.sets import scored_maps
 from sitesig.pipeline.detection.settings import detection_of
 from sitesig.pipeline.scope import Scope
 

@@ -23,7 +23,7 @@ from sitesig.lake.tables.detection import (
     FOLD_NETWORKS,
 )
 from sitesig.models.prepared import KERAS
-from sitesig.pipeline.detection.sets import with_subsets
+from sitesig.pipeline.detection.sets import scored_maps, with_subsets
 from sitesig.pipeline.detection.settings import detection_of
 from sitesig.pipeline.detection.stored_networks import store_network
 from sitesig.pipeline.detection.weights import open_weights, pin_weights
@@ -107,8 +107,7 @@ def _plan_folds(scope: Scope) -> list[Task]:
 
 
 def _plan_final(scope: Scope) -> list[Task]:
-    detection, maps = detection_of(scope), scope.frame(FOLD_MAPS)
-    scored = maps[(maps["subset"] == TEST) & maps["t07"].notna()].rename(columns={"t07": "score"})
+    detection, scored = detection_of(scope), scored_maps(scope.frame(FOLD_MAPS), TEST)
     # Of equals, the first that the study lists.
     best = max(detection.networks, key=lambda name: round(auroc(scored[scored["network"] == name]), 9))
     return [_task(scope, detection.final_network or best, None)]

@@ -26,14 +26,9 @@ from sitesig.lake.tables.detection import (
     OPERATING_POINTS,
     SLIDE_CLASSIFIERS,
 )
+from sitesig.pipeline.detection.sets import scored_maps
 from sitesig.pipeline.detection.settings import detection_of
 from sitesig.pipeline.scope import Scope
-
-
-def scored_maps(maps: pd.DataFrame, subset: str) -> pd.DataFrame:
-    """The subset's maps that could be made, with T07 as their score."""
-    made = maps[maps["excluded_reason"].isna() & (maps["subset"] == subset)]
-    return made.assign(scorer="t07", score=made["t07"])
 
 
 def _fit_classifiers(scope: Scope, maps: pd.DataFrame) -> Record:

@@ -59,3 +59,9 @@ def with_subsets(scope: Scope, rows: pd.DataFrame, fold: int | None) -> pd.DataF
     return rows.merge(
         in_fold(scope.frame(DETECTION_SETS), fold).drop(columns="fold"), on=["cohort", "patient"]
     )
+
+
+def scored_maps(maps: pd.DataFrame, subset: str) -> pd.DataFrame:
+    """The subset's maps that could be made, with T07 as their score."""
+    made = maps[maps["excluded_reason"].isna() & (maps["subset"] == subset)]
+    return made.assign(scorer="t07", score=made["t07"])
