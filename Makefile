@@ -32,12 +32,13 @@ lint: setup
 	$(BIN)/lint-imports
 
 # Hours in all. Each of these also runs alone, as `python -m benchmarks.NAME`.
-BENCHMARKS := images learning fine_tuned_sites folds audit scale interfaces howard_clinical demo_verdicts \
-	verdicts 'verdicts --real --cohorts 100' detection detection_demo 'detection_prostate --seed 100' \
-	detection_scanners
+BENCHMARKS := images stain_agreement learning fine_tuned_sites folds audit scale interfaces \
+	howard_clinical demo_verdicts verdicts 'verdicts --real --cohorts 100' detection detection_demo \
+	'detection_prostate --seed 100' detection_scanners
 
 bench: setup
-	for name in $(BENCHMARKS); do $(BIN)/python -m benchmarks.$$name || exit; done
+	missed=; for name in $(BENCHMARKS); do $(BIN)/python -m benchmarks.$$name || missed="$$missed $$name"; done; \
+	test -z "$$missed" || { echo "Failed, or missed a bar:$$missed"; exit 1; }
 
 lock: setup
 	$(COMPILE) $(foreach extra,slides cluster vahadane cvxpy dev,--extra $(extra)) -o requirements.txt

@@ -1,4 +1,4 @@
-"""How long `sitesig audit` and `sitesig folds` take from the command line: `python -m benchmarks.audit`."""
+"""How long `sitesig audit` and `sitesig folds` take, and the manual's worked example."""
 
 import os
 from pathlib import Path
@@ -9,6 +9,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
+import sitesig
+from benchmarks.verdicts import REAL_TABLES
 from benchmarks.waiting import HEADER, time_command
 
 _FEATURES = 1024
@@ -27,6 +29,19 @@ def write_cohort(folder: Path, patients: int, sites: int) -> None:
     pyarrow.csv.write_csv(pa.Table.from_pandas(features), folder / "features.csv")
 
 
+def worked_example(clinical: Path) -> None:
+    print(
+        "\n| Table | Patients | Site AUROC | Standard | Unseen sites | Within site | Site alone | Verdict |"
+    )
+    print("|---" * 8 + "|")
+    for name in REAL_TABLES:
+        cdr = clinical / "tcga_cdr/TCGA-CDR-SupplementalTableS1.xlsx"
+        row = sitesig.audit(cdr, "PFI", features=clinical / "features" / name)
+        aurocs = (row.auroc_standard, row.auroc_preserved, row.auroc_within_site, row.auroc_site_only)
+        cells = [name, row.n, f"{row.site_auroc:.3f}", *(f"{auroc:.2f}" for auroc in aurocs), row.verdict]
+        print("|", " | ".join(map(str, cells)), "|")
+
+
 def main() -> None:
     example = Path(os.environ["SITESIG_TEST_DATA"]).resolve() / "clinical/preservedsitecv/example.csv"
     print(f"| Command {HEADER}")
@@ -36,6 +51,7 @@ def main() -> None:
             write_cohort(Path(folder), patients, sites)
             options = ["--outcome", "er", "--features", "features.csv", "--out", patients]
             time_command(f"`audit`, {patients:,} × {_FEATURES:,}", "audit", "table.csv", *options, cwd=folder)
+    worked_example(example.parents[1])
 
 
 if __name__ == "__main__":

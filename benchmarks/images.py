@@ -86,6 +86,7 @@ def statistics(quick: bool) -> Iterator[str]:
 def embedding(quick: bool) -> Iterator[str]:
     files = {count: tiles_file(count, 224) for count in (16 if quick else 256, 4)}
     cases = [Case(f"{count} tiles", {"tiles": file}) for count, file in files.items()]
+    cases.append(Case(f"{cases[0].name} in float32", {**cases[0].settings, "precision": "float32"}))
     peers = [Contender("TensorFlow", "embedding.tensorflow", "product", per_core=False)]
     yield from _table("ResNet-18 embedding, 224 px (tiles/s)", cases, _race("embedding", peers, cases, quick))
     ours, theirs = (np.load(embeddings_file(files[max(files)], name)) for name in ("sitesig", "tensorflow"))

@@ -50,7 +50,7 @@ def explain(error: BaseException) -> SitesigError | None:
     if isinstance(error, SitesigError):
         return error
     if isinstance(error, ModuleNotFoundError) and (extra := _EXTRA_OF_MODULE.get(error.name or "")):
-        return RunError(f"This needs {error.name}. In sitesig's folder, run: pip install '.[{extra}]'")
+        return RunError(f"This needs {error.name}. Add it with: pip install 'sitesig[{extra}]'")
     if refusal := _systems_refusal(error):
         return RunError(f"{refusal}. Finished work is kept; put that right and run again.")
     return None
@@ -62,6 +62,9 @@ def _systems_refusal(error: BaseException) -> str | None:
         return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
     # SQLAlchemy, through which Dagster writes, keeps the driver's error in `orig`.
     driver = getattr(error, "orig", error)
-    if getattr(driver, "sqlite_errorname", "").startswith(_SQLITE_CANNOT_WRITE):
+    name = getattr(driver, "sqlite_errorname", "")
+    if name.startswith(("SQLITE_NOTADB", "SQLITE_CORRUPT")):
+        return "The run history is damaged. Delete .sitesig beside the study file; it holds no results"
+    if name.startswith(_SQLITE_CANNOT_WRITE):
         return f"The run history in .sitesig cannot be written ({driver}); the disk may be full"
     return None

@@ -17,11 +17,11 @@ def embeddings_file(tiles: str | Path, contender: str) -> Path:
     return Path(tiles).with_suffix(f".{contender}.npy")
 
 
-def sitesig(tiles: str, shard: Shard) -> Work:
-    return _embed(_encoder().embed, tiles, "sitesig")
+def sitesig(tiles: str, shard: Shard, precision: str | None = None) -> Work:
+    return _embed(_encoder(precision).embed, tiles, precision or "sitesig")
 
 
-def tensorflow(tiles: str, shard: Shard) -> Work:
+def tensorflow(tiles: str, shard: Shard, precision: str = "float32") -> Work:
     def embed(batch: np.ndarray) -> np.ndarray:
         starts = range(0, len(batch), _TENSORFLOW_BATCH)
         return np.concatenate([_graph()(batch[start : start + _TENSORFLOW_BATCH]) for start in starts])
@@ -36,10 +36,10 @@ def _embed(embed: Callable[[np.ndarray], np.ndarray], tiles: str, contender: str
 
 
 @cache
-def _encoder() -> Any:
+def _encoder(precision: Any) -> Any:
     from sitesig import load_encoder
 
-    return load_encoder(_ENCODER)
+    return load_encoder(_ENCODER, precision=precision)
 
 
 @cache

@@ -4,7 +4,7 @@ from typing import Any
 
 import duckdb
 
-from sitesig.errors import InputError
+from sitesig.errors import InputError, RunError
 from sitesig.lake.store import Lake
 
 CATALOG_FILE = "catalog.duckdb"
@@ -25,5 +25,7 @@ def query_catalog(lake: Lake, query: str) -> tuple[list[str], list[tuple[Any, ..
             # Projecting makes repeated column names distinct, as the keys of a JSON row must be.
             result = result.select("*")
             return result.columns, result.fetchall()
+    except (duckdb.IOException, duckdb.SerializationException) as error:
+        raise RunError(f"{catalog} cannot be read ({error}). `sitesig run` makes it again.") from error
     except duckdb.Error as error:
         raise InputError(f"The query failed: {error}\n`SHOW TABLES` lists the tables.") from error

@@ -1,9 +1,11 @@
 """An encoder as the files that run it. Preparing one takes many seconds, so a downloaded one's are kept."""
 
+import errno
 import shutil
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from platformdirs import user_cache_path
 
@@ -34,7 +36,7 @@ def prepare(
     if network is not None:
         network.save(place(KERAS))
     if twin is not None:
-        import_openvino().serialize(twin, place(GRAPH), place(WEIGHTS))
+        write_twin(twin, place)
     names = [name for name in (KERAS, GRAPH, WEIGHTS) if place(name).exists()]
     if key and GRAPH in names:
         with suppress(OSError):  # a home that cannot be written only costs time
@@ -43,3 +45,15 @@ def prepare(
                     shutil.copyfile(place(name), temporary)
             write_json(cache / "checksums.json", {name: digest_file(place(name)) for name in names})
     return names
+
+
+def write_twin(twin: Any, place: Callable[[str], Path]) -> None:
+    """Save an OpenVINO model. Its writer can fail in silence on a full disk, so it is read back."""
+    openvino = import_openvino()
+    try:
+        openvino.serialize(twin, place(GRAPH), place(WEIGHTS))
+        openvino.Core().read_model(place(GRAPH), place(WEIGHTS))
+    except RuntimeError as error:
+        raise OSError(
+            errno.EIO, "It could not be written; the disk may be full", str(place(WEIGHTS))
+        ) from error

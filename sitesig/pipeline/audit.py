@@ -11,7 +11,10 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 import yaml
+from filelock import FileLock
 
+from sitesig.arrays import write_array
+from sitesig.atomic import replacing
 from sitesig.bias.results import OutcomeEvidence
 from sitesig.errors import InputError
 from sitesig.features.frames import identifier_text
@@ -82,9 +85,7 @@ def audit(
         raise InputError("Give either features, or a column of out-of-fold scores, but not both.")
     if corrections and features is None:
         raise InputError("Corrections change features, so they cannot be tried on scores.")
-    with TemporaryDirectory() as scratch:
-        folder = Path(out or scratch).resolve()
-        _claim(folder)
+    with TemporaryDirectory() as scratch, _claim(folder := Path(out or scratch).resolve()):
         cohort: dict[str, Any] = {
             "tables": [_as_file(table, folder, "table")],
             "columns": _given(patient=patient, site=site, slide=slide),
@@ -109,7 +110,8 @@ def audit(
             "seed": seed,
         }
         text = _FIRST_LINE + yaml.safe_dump(settings, sort_keys=False, allow_unicode=True)
-        (folder / STUDY_FILE).write_text(text, encoding="utf-8")
+        with replacing(folder / STUDY_FILE) as temporary:
+            temporary.write_text(text, encoding="utf-8")
         study = load_study(folder)
         try:
             run_locally(study, select_assets(study, [] if out else [table.asset for table in _RESULTS]))
@@ -127,13 +129,15 @@ def _given(**values: object) -> dict[str, str]:
     return {key: str(value) for key, value in values.items() if value is not None}
 
 
-def _claim(folder: Path) -> None:
+def _claim(folder: Path) -> FileLock:
+    """A lock, so that audits which share the folder take turns."""
     study = folder / STUDY_FILE
     if folder.is_file() or (
         study.exists() and not study.read_bytes().startswith(_FIRST_LINE.strip().encode())
     ):
         raise InputError(f"{folder} is a file, or holds a study of yours. Give the audit another folder.")
     folder.mkdir(parents=True, exist_ok=True)
+    return FileLock(folder / ".audit.lock")
 
 
 def _as_file(source: Source, folder: Path, role: str) -> str:
@@ -145,7 +149,7 @@ def _as_file(source: Source, folder: Path, role: str) -> str:
         return Path(os.path.relpath(path.parent.resolve() / path.name, folder)).as_posix()
     stem = folder / f"audited_{role}"
     if not isinstance(source, pd.DataFrame):
-        np.save(path := stem.with_suffix(".npy"), np.asarray(source), allow_pickle=False)
+        write_array(path := stem.with_suffix(".npy"), np.asarray(source))
         return path.name
     frame = source.rename(columns=str)
     if frame.columns.has_duplicates:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from sitesig.arrays import write_array
 from sitesig.errors import InputError
 from sitesig.lake.fingerprint import Work
 from sitesig.lake.records import Record
@@ -72,8 +73,8 @@ def embed(scope: Scope, tasks: Sequence[Task]) -> Iterator[None]:
                     "Check its weights, and that `model.pixels` says what it expects."
                 )
             with scope.lake.writing(task.work) as draft:
-                np.save(draft.file(_EMBEDDINGS), embeddings)
-                np.save(draft.file(_MEAN), embeddings.mean(axis=0, dtype=np.float64).astype(np.float32))
+                write_array(draft.file(_EMBEDDINGS), embeddings)
+                write_array(draft.file(_MEAN), embeddings.mean(axis=0, dtype=np.float64).astype(np.float32))
                 draft.facts, draft.device = {"fallbacks": fallbacks}, encoder.device
             yield None
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from sitesig.arrays import write_array
 from sitesig.lake.fingerprint import Work
 from sitesig.lake.records import Record
 from sitesig.models.prepared import KERAS
@@ -101,7 +102,7 @@ def _train(scope: Scope, task: Task, slides: pd.DataFrame, classes: list[str], t
     with scope.lake.writing(task.work) as draft:
         tuner.network.save(draft.file(KERAS))
         means = [scores.mean(axis=0, dtype=float) for scores, _ in embed_slides(scorer, unseen)]
-        np.save(draft.file(_SCORES), np.stack(means))
+        write_array(draft.file(_SCORES), np.stack(means))
         draft.device = scorer.device
         draft.facts = {
             "classes": classes,

@@ -25,7 +25,7 @@ from sitesig.review import bundle
 from sitesig.review.integrity import damage_to_results
 from sitesig.review.opening import locate, report_dossier
 from sitesig.review.pseudonyms import Scrubber, assign, names_in
-from sitesig.spreadsheet import csv_text
+from sitesig.spreadsheet import csv_text, write_csv
 from sitesig.study.file import STUDY_FILE
 
 _README = """A sitesig bundle. Open report.html in a browser.
@@ -47,7 +47,9 @@ def export(
     lake, out = locate(study), Path(out).resolve()
     if not isinstance(lake, Lake):
         raise InputError(f"{study} is a bundle already. Give the study that it came from.")
-    _refuse_to_overwrite(out, Path(key) if key else None)
+    _refuse_to_overwrite(out)
+    if key and Path(key).resolve() == out:
+        raise InputError(f"{key} is the bundle itself. Give the key another name.")
     original = report_dossier(lake)
     for problem in damage_to_results(lake, original):
         raise RunError(f"{problem} `sitesig run` makes it again; export after that.")
@@ -64,6 +66,8 @@ def export(
         if keep_names
         else assign(set().union(*(names_in(table, rows) for (table, _), rows in frames.items())))
     )
+    if key:
+        _write_key(Path(key), names)
     with (
         replacing(out) as temporary,
         zipfile.ZipFile(temporary, "w", zipfile.ZIP_DEFLATED, compresslevel=3) as archive,
@@ -73,26 +77,24 @@ def export(
             archive.writestr(name, content)
             lines.append(f"{hashlib.sha256(content).hexdigest()}  {name}\n")
         archive.writestr(bundle.CHECKSUMS, "".join(lines))
-    if key:
-        with replacing(Path(key)) as temporary:
-            temporary.write_text(
-                csv_text(pd.DataFrame(names.items(), columns=["name", "pseudonym"])), "utf-8"
-            )
     return out
 
 
-def _refuse_to_overwrite(out: Path, key: Path | None) -> None:
+def _refuse_to_overwrite(out: Path) -> None:
     if out.suffix.lower() != ".zip":
         raise InputError(f"A bundle is a .zip file. Give a name such as {out.name}.zip.")
     if out.exists() and not (
         out.is_file() and zipfile.is_zipfile(out) and bundle.INDEX in bundle.Bundle(out).names()
     ):
         raise InputError(f"{out} exists and is not a bundle. Give another name.")
-    if key and (
-        key.resolve() == out
-        or (key.exists() and not (key.is_file() and key.read_bytes().startswith(b"name,pseudonym")))
-    ):
-        raise InputError(f"{key} is not a key of pseudonyms. Give the key another name.")
+
+
+def _write_key(key: Path, names: dict[str, str]) -> None:
+    """Another bundle's key may be the only way back from its pseudonyms."""
+    rows = pd.DataFrame(names.items(), columns=["name", "pseudonym"])
+    if key.exists() and not (key.is_file() and key.read_bytes() == csv_text(rows).encode()):
+        raise InputError(f"{key} exists, and is not a key to these pseudonyms. Give the key another name.")
+    write_csv(key, rows)
 
 
 def _scrubbed(

@@ -6,7 +6,6 @@ CONDITIONS = (*PAPER_CONDITIONS, "macenko_slide", "reinhard_slide", "vahadane", 
 # Trained on a cohort's own slides, one for each site, so it is no fixed condition.
 CYCLEGAN = "cyclegan"
 STUDY_CONDITIONS = (*CONDITIONS, CYCLEGAN)
-NEEDS_TARGET = frozenset({"macenko", "reinhard", "macenko_slide", "reinhard_slide", "vahadane", "wsics"})
 
 # A normaliser fails its check when it changes more than this share of the tissue's structure.
 MOST_CHANGED = 0.05

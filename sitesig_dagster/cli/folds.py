@@ -19,6 +19,8 @@ from sitesig_dagster.cli.options import (
     only,
 )
 
+_HEADER = "patient,site,fold,standard_fold"
+
 
 class Solver(StrEnum):
     branch_and_bound = "branch_and_bound"
@@ -41,15 +43,14 @@ def folds(
     as_json: AsJson = False,
 ) -> None:
     """Split patients into folds that keep each site whole and balance the outcome."""
-    from sitesig.atomic import replacing
     from sitesig.clinical.cohort import assemble_cohort
     from sitesig.clinical.settings import Columns, Outcome
     from sitesig.folds.plan import plan_folds
-    from sitesig.spreadsheet import csv_text
+    from sitesig.spreadsheet import csv_text, write_csv
     from sitesig_dagster.cli.output import print_json, say
 
-    if out and out.exists() and (out.is_dir() or (table.exists() and out.samefile(table))):
-        raise InputError(f"{out} is the table itself, or a folder. Give --out a file name of its own.")
+    if out and out.exists() and not _is_replaceable(out):
+        raise InputError(f"{out} exists, and does not hold earlier folds. Give --out another name.")
     columns = Columns(patient=patient, site=site)
     cohort = assemble_cohort(
         [table], columns=columns, outcomes=[Outcome(name=only(outcome))], slide_outcomes=()
@@ -62,11 +63,10 @@ def folds(
     rows = units.join(assigned, on="patient").rename(
         columns={"preserved": "fold", "standard": "standard_fold"}
     )
-    rows = rows[["patient", "site", "fold", "standard_fold"]]
+    rows = rows[_HEADER.split(",")]
 
     if out:
-        with replacing(out) as temporary:
-            temporary.write_text(csv_text(rows), encoding="utf-8")
+        write_csv(out, rows)
     left_out = cohort.exclusions["reason"].value_counts().to_dict()
     if as_json:
         figures = {name: value for name, value in vars(plan).items() if name not in ("assignments", "reason")}
@@ -81,3 +81,10 @@ def folds(
         say(f"The class '{name}' is at too few sites to be in every fold.")
     for reason, count in left_out.items():
         say(f"Left out {count:,}: {reason}.")
+
+
+def _is_replaceable(out: Path) -> bool:
+    if not out.is_file():
+        return False
+    with out.open("rb") as file:
+        return file.readline(len(_HEADER) + 1) in (b"", f"{_HEADER}\n".encode())

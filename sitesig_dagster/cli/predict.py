@@ -53,10 +53,11 @@ def predict(
     if as_json:
         tables = {name: getattr(result, name).to_dict("records") for name in ("scores", "accuracy")}
         print_json({"folder": result.folder, **tables})
-    else:
+    elif scored:
         if len(result.accuracy):
             rows = [[name, n, decimal(auroc)] for name, n, auroc in result.accuracy.itertuples(index=False)]
             print_table(["outcome", "scored", "AUROC"], rows)
         print(f"Scored {scored:,} slides: {result.folder / 'predictions.csv'}")
     if not scored:
+        say("Error: no slide could be scored. Any earlier results are kept.")
         raise typer.Exit(1)

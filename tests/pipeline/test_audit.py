@@ -1,4 +1,5 @@
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import h5py
 import numpy as np
@@ -158,6 +159,33 @@ def test_the_folds_command_reaches_the_published_objective(real_data, tmp_path):
 def test_a_name_that_looks_like_a_formula_stays_text_in_the_folds(cohort, tmp_path):
     cohort[0].replace({"p000": "=1+1"}).to_csv(tmp_path / "t.csv", index=False)
     assert "\n'=1+1,0," in command("folds", tmp_path / "t.csv", "--outcome", "biology").stdout
+
+
+def test_folds_replace_earlier_folds_and_no_other_file(cohort, tmp_path):
+    cohort[0].to_csv(tmp_path / "t.csv", index=False)
+    (tmp_path / "mine.csv").write_text("patient,site,fold,standard_fold,score\n")
+    line = ("folds", "t.csv", "--outcome", "biology", "--out")
+    codes = [command(*line, out, cwd=tmp_path).returncode for out in ("f.csv", "f.csv", "mine.csv")]
+    assert codes == [0, 0, 2]
+
+
+def test_two_audits_into_one_folder_take_turns(cohort, tmp_path):
+    cohort[0].merge(cohort[1]).to_csv(tmp_path / "t.csv", index=False)
+
+    def verdict(outcome):
+        options = ["--outcome", outcome, "--features", "t.csv", "--feature-columns", "f*", "--json"]
+        return json.loads(command("audit", "t.csv", *options, cwd=tmp_path).stdout)["verdict"]
+
+    with ThreadPoolExecutor() as pool:
+        assert list(pool.map(verdict, ["biology", "by_site"])) == ["robust", "site_driven"]
+
+
+def test_an_outcome_and_classes_with_slashes_are_shown_unchanged(cohort, tmp_path):
+    table = cohort[0].assign(**{"ER/PR": cohort[0].biology.map({0: "I/II", 1: "III/IV"})})
+    result = sitesig.audit(table, "ER/PR", features=cohort[1], out=tmp_path)
+    assert (result.outcome, result.verdict) == ("ER/PR", "robust")
+    assert "ER/PR" in result.report.read_text()
+    assert set(sql(tmp_path, "FROM predictions")["class"]) == {"I/II", "III/IV"}
 
 
 def test_frames_as_researchers_hold_them_give_the_same_answer(cohort):

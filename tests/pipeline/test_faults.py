@@ -3,6 +3,7 @@
 import shutil
 
 import pytest
+import tifffile
 
 from sitesig.errors import RunError
 from sitesig.lake.tables.clinical import FOLD_ASSIGNMENTS
@@ -14,6 +15,7 @@ from sitesig.pipeline.predictions import predict
 from sitesig.pipeline.scope import Scope
 from sitesig.study.file import load_study
 from sitesig_dagster.runner import run_study
+from tests.slides.scenes import write_svs
 from tests.studies import edit_study, edit_table, run, sql
 
 
@@ -44,9 +46,10 @@ def test_bad_slides_are_recorded_and_the_cohort_goes_on(study):
     assert run(study).computed == 0
 
 
-def test_a_site_that_loses_most_of_its_slides_fails_a_check(study):
-    for number in range(1, 5):
-        (study.parent / f"slides/P00{number}.svs").write_bytes(bytes(number))
+def test_a_site_that_loses_most_of_its_slides_to_pallor_fails_a_check(study):
+    for slide in sorted((study.parent / "slides").iterdir())[:4]:
+        pale = 246 + (tifffile.imread(slide) - 246.0) / 40
+        write_svs(slide, pale.astype("uint8"), 0.5, downsamples=(1,))
     [warning] = run(study).warnings
     assert "Site A (kept 2 of 6)" in warning
     assert "Site A (kept 2 of 6)" in (study.parent / "data_lake/report.html").read_text()

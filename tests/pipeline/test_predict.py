@@ -36,6 +36,19 @@ def test_another_scan_of_a_training_patient_is_not_scored_by_their_models(finish
     assert set(result.scores.models) == {1}
 
 
+def test_earlier_results_give_way_only_to_new_scores(finished_study, tmp_path):
+    (tmp_path / "bad.svs").write_text("junk")
+    slides, out = finished_study.parent / "slides", tmp_path / "out"
+    for slide, kept in (
+        (slides / "P001.svs", "P001"),
+        (tmp_path / "bad.svs", "P001"),
+        (slides / "P002.svs", "P002"),
+    ):
+        sitesig.predict(finished_study, slide, out=out, outcomes=["noise"])
+        assert set(pd.read_csv(out / "predictions.csv").slide) == {kept}
+        assert [file.name for file in out.rglob("*.png")] == [f"0001-{kept}.png"]
+
+
 def test_an_external_cohort_is_scored_by_every_fold_and_judged(study, tmp_path):
     write_demo(study.parent / "other", seed=1, sites=2, site_size=4)
     table = pd.read_csv(study.parent / "other/clinical.csv").assign(site="Elsewhere")

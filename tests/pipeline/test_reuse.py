@@ -8,7 +8,7 @@ import duckdb
 import pandas as pd
 import pytest
 
-from sitesig.pipeline import heads, patients
+from sitesig.pipeline import heads, patients, visits
 from sitesig.pipeline.preview import preview_study
 from sitesig.study.file import load_study
 from sitesig.synthetic.demo import write_demo
@@ -143,7 +143,7 @@ def test_two_studies_in_one_folder_share_work_but_not_results(study):
     assert [sql(path, "FROM outcome_bias").outcome.nunique() for path in (study, second)] == [4, 1]
 
 
-def test_an_outline_replaced_under_its_name_tiles_only_its_slide_again(study):
+def test_an_outline_replaced_under_its_name_tiles_only_its_slide_again(study, monkeypatch):
     def draw(name, side):
         square = [[0, 0], [side, 0], [side, side], [0, side]]
         (study.parent / f"rois/{name}.geojson").write_text(
@@ -156,7 +156,12 @@ def test_an_outline_replaced_under_its_name_tiles_only_its_slide_again(study):
     edit_study(study, cohort={"regions": "rois"})
     run(study, assets=["tile_store"])
     before = work_done(study, "visit_slide")
-    draw("P002", 120)
+    draw("P002", 240)
+    with monkeypatch.context() as patch:
+        visit = visits._visit
+        patch.setattr(visits, "_visit", lambda *arguments: draw("P002", 120) or visit(*arguments))
+        run(study, assets=["tile_store"])
+    assert work_done(study, "visit_slide") == before  # it changed again during that run
     run(study, assets=["tile_store"])
     assert len(work_done(study, "visit_slide") - before) == 1
     assert sql(study, "SELECT tiles FROM slides WHERE tiles > 0 ORDER BY slide").tiles.tolist() == [4, 1]

@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import socket
 import subprocess
 import sys
@@ -38,6 +39,20 @@ def test_bad_input_gives_one_message_and_exits_with_2(study, cohort, words):
     assert result.returncode == 2
     [line] = result.stderr.splitlines()
     assert all(word in line for word in words)
+
+
+@pytest.mark.parametrize(
+    ("file", "line", "remedy"),
+    [
+        (".sitesig/study/history/runs.db", ["run"], "Delete .sitesig"),
+        ("data_lake/catalog.duckdb", ["sql", "FROM patients"], "`sitesig run` makes it again"),
+    ],
+)
+def test_a_damaged_database_is_named_with_its_remedy(finished_study, tmp_path, file, line, remedy):
+    folder = shutil.copytree(finished_study.parent, tmp_path / "study")
+    (folder / file).write_text("junk" * 2000)
+    result = command(line[0], folder, *line[1:])
+    assert (result.returncode, remedy in result.stderr, "Traceback" in result.stderr) == (1, True, False)
 
 
 def test_an_unreachable_hub_gives_one_message(study, tmp_path):

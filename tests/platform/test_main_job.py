@@ -1,38 +1,11 @@
-"""The whole product with the default encoder: on the demo, and on real TCGA pixels."""
-
-import json
-import re
-import shlex
-from pathlib import Path
+"""The whole product with the default encoder, on real TCGA pixels."""
 
 import numpy as np
 import pandas as pd
 import pytest
 import yaml
 
-from tests.studies import command, edit_study, run, sql
-
-
-@pytest.fixture(scope="module")
-def demo(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("checkout") / "demo"
-    return folder, json.loads(command("demo", folder, "--json").stdout)
-
-
-def test_the_demo_finds_the_planted_verdicts(demo):
-    folder, result = demo
-    verdicts = {row["outcome"]: row["verdict"] for row in result["verdicts"]}
-    assert verdicts == json.loads((folder / "truth.json").read_text())
-
-
-def test_the_manuals_commands_on_the_demo_work(demo):
-    pages = sorted((Path(__file__).parents[2] / "docs").glob("*.md"))
-    lines = [line for page in pages for line in page.read_text().splitlines()]
-    examples = [line for line in lines if re.match(r"sitesig (?!demo)\w+ (demo|bundle\.zip)\b", line)]
-    assert len(examples) >= 7
-    for line in examples:
-        result = command(*shlex.split(line, comments=True)[1:], cwd=demo[0].parent)
-        assert result.returncode == 0, (line, result.stdout, result.stderr)
+from tests.studies import edit_study, run, sql
 
 
 @pytest.fixture(scope="module")

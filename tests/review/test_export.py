@@ -67,6 +67,10 @@ def test_it_overwrites_no_file_of_the_users_and_exports_no_damage(reviewed, lake
         sitesig.export(reviewed, tmp_path / "mine.zip")
     with pytest.raises(InputError, match="not a key"):
         sitesig.export(reviewed, tmp_path / "new.zip", key=reviewed.with_name("clinical.csv"))
+    (key := tmp_path / "key.csv").write_text("name,pseudonym\nof another bundle,1\n")
+    with pytest.raises(InputError, match="not a key"):
+        sitesig.export(reviewed, tmp_path / "new.zip", key=key)
+    assert "another bundle" in key.read_text()
     for file in lake.glob("files/predictions/*.parquet"):
         file.write_text("junk")
     with pytest.raises(RunError, match="does not match its checksum"):

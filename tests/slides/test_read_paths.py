@@ -172,6 +172,17 @@ def test_that_classifier_does_tell_area_averaging_from_lanczos(real_data):
     assert auroc_of_telling_apart(averaged, [lanczos(square, (47, 47)) for square in squares]) > 0.9
 
 
+def test_that_classifier_tells_a_40x_scan_from_a_20x_one(real_data, tmp_path, as_if_large):
+    scene = real_scene(real_data, "tcga-cr-7395-01a-01-ts1.svs", (1400, 1000), (1536, 1536))
+    scans = [
+        write_svs(tmp_path / f"{mpp}.svs", pixels, mpp, "jpeg", (1, 4))
+        for pixels, mpp in ((scene, 0.25), (lanczos(scene, (768, 768)), 0.5))
+    ]
+    tiles = [visit(path, tmp_path, TileSettings(px=47, um=47))[1] for path in scans]
+    count = min(map(len, tiles))
+    assert auroc_of_telling_apart(*(list(one.values())[:count] for one in tiles)) > 0.9
+
+
 def test_one_scene_at_three_resolutions_gives_matching_tiles(tmp_path):
     scene = tissue(2600, 2600, 0.125)
     found = {}

@@ -8,12 +8,13 @@ from skimage.color import hsv2rgb, rgb2hsv
 from sitesig.errors import InputError
 from sitesig.parallel import stream_map
 from sitesig.stain import Macenko, Reinhard, fit_condition, load_condition
-from sitesig.stain.names import AUGMENTATIONS, CONDITIONS, NEEDS_TARGET
+from sitesig.stain.names import AUGMENTATIONS, CONDITIONS
 from sitesig.stain.normalizer import MAX_GAIN
 from tests.stain.tissue import awkward_tiles, difference, flat, stained
 
 SLIDE = np.stack([stained(seed) for seed in range(4)])
 every_condition = pytest.mark.parametrize("name", CONDITIONS)
+NEEDS_TARGET = {"macenko", "reinhard", "macenko_slide", "reinhard_slide", "vahadane", "wsics"}
 every_normalizer = pytest.mark.parametrize("name", sorted(NEEDS_TARGET))
 
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -23,11 +24,12 @@ from sitesig.pipeline.scope import Scope
 from sitesig.report.heat_map import draw_heat_map
 from sitesig.settings import suggest
 from sitesig.slides.tile_file import read_tiles
-from sitesig.spreadsheet import csv_text
+from sitesig.spreadsheet import write_csv
 from sitesig.stain.names import CYCLEGAN
 from sitesig.study.file import Study, load_study
 
 _MARK, _MAPS = ".sitesig-predict", "heat_maps"
+_SCORES, _ACCURACY = "predictions.csv", "accuracy.csv"
 _COLUMNS = ["slide", "patient", "outcome", "class", "score", "tiles", "models", "heat_map", "excluded_reason"]
 
 
@@ -76,16 +78,18 @@ def predict(
         folder,
         [*places, *(loaded.locate(one.slides) for one in loaded.settings.cohorts.values() if one.slides)],
     )
-    for number, slide in enumerate(new, start=1):
-        scope.report_progress("scoring slides", number - 1, total)
-        rows += _describe(scope, slide, ensemble, folder, number)
-    scope.report_progress("scoring slides", total, total)
-    scores = pd.DataFrame(rows, columns=_COLUMNS).astype({"tiles": "Int64", "models": "Int64"})
-    accuracy = pd.DataFrame(_accuracy(scores, labels), columns=["outcome", "n", "auroc"])
-    for name, table in {"predictions.csv": scores, "accuracy.csv": accuracy}.items():
-        if len(table):
-            with replacing(folder / name) as temporary:
-                temporary.write_text(csv_text(table), encoding="utf-8")
+    with TemporaryDirectory(prefix=".", dir=folder) as aside:
+        for number, slide in enumerate(new, start=1):
+            scope.report_progress("scoring slides", number - 1, total)
+            rows += _describe(scope, slide, ensemble, Path(aside), number)
+        scope.report_progress("scoring slides", total, total)
+        scores = pd.DataFrame(rows, columns=_COLUMNS).astype({"tiles": "Int64", "models": "Int64"})
+        accuracy = pd.DataFrame(_accuracy(scores, labels), columns=["outcome", "n", "auroc"])
+        for name, table in {_SCORES: scores, _ACCURACY: accuracy}.items():
+            if len(table):
+                write_csv(Path(aside, name), table)
+        if scores["score"].notna().any() or not (folder / _SCORES).exists():
+            _replace_results(folder, Path(aside))
     return Prediction(scores, accuracy, folder)
 
 
@@ -104,17 +108,22 @@ def _choose_cohort(study: Study, name: str | None, other: str | None) -> str:
 def _claim(folder: Path, slide_folders: Sequence[Path]) -> None:
     if any(folder.is_relative_to(place.resolve()) for place in slide_folders):
         raise InputError(f"Heat maps in {folder} would be taken for slides. Give --out a folder elsewhere.")
-    if (folder / _MARK).exists():
-        for earlier in [
-            *folder.glob(f"{_MAPS}/[0-9]*-*.png"),
-            folder / "accuracy.csv",
-            folder / "predictions.csv",
-        ]:
-            earlier.unlink(missing_ok=True)
-    elif folder.is_file() or (folder.exists() and any(folder.iterdir())):
+    if not (folder / _MARK).exists() and (folder.is_file() or any(folder.glob("*"))):
         raise InputError(f"{folder} holds files of yours. Give --out a new or empty folder.")
     folder.mkdir(parents=True, exist_ok=True)
     (folder / _MARK).touch()
+
+
+def _results_in(folder: Path) -> list[Path]:
+    return [file for name in (_SCORES, _ACCURACY, f"{_MAPS}/[0-9]*-*.png") for file in folder.glob(name)]
+
+
+def _replace_results(folder: Path, aside: Path) -> None:
+    for earlier in _results_in(folder):
+        earlier.unlink()
+    (folder / _MAPS).mkdir(exist_ok=True)
+    for file in _results_in(aside):
+        file.replace(folder / file.relative_to(aside))
 
 
 def _describe(

@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING, Any
 
 from sitesig.lake.store import Draft
 from sitesig.models.networks import converts_to_openvino, openvino_from_keras
-from sitesig.models.prepared import GRAPH, KERAS, WEIGHTS
-from sitesig.models.runtime import cpu_precision, has_gpu, import_openvino, keras_device
+from sitesig.models.prepared import KERAS, write_twin
+from sitesig.models.runtime import cpu_precision, has_gpu, keras_device
 from sitesig.models.settings import Precision
 from sitesig.pipeline.encoder import open_encoder
 from sitesig.pipeline.scope import Scope
@@ -19,8 +19,7 @@ def store_network(draft: Draft, network: Any) -> None:
     network.save(draft.file(KERAS))
     draft.device, draft.facts["precision"] = keras_device("float32"), "float32"
     if converts_to_openvino():
-        twin = openvino_from_keras(network)
-        import_openvino().serialize(twin, draft.file(GRAPH), draft.file(WEIGHTS))
+        write_twin(openvino_from_keras(network), draft.file)
         draft.facts["precision"] = "float32" if has_gpu() else cpu_precision()
 
 
