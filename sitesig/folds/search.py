@@ -14,6 +14,7 @@ import numpy as np
 _FIRST_WIDTH = 32
 _WIDENING = 8
 _MOST_CELLS_AT_ONCE = 20_000_000  # bounds memory
+_CELLS_IN_CACHE = 160_000
 
 
 def search(counts: np.ndarray, k: int, budget: int) -> tuple[np.ndarray, int]:
@@ -68,21 +69,26 @@ class _Tree:
         self.totals = counts.sum(axis=0)
         self.coverable = coverable(counts, k)
         self.penalty = penalty(counts, k)
+        # For a count and for its square. Narrow integers are faster, and do for all but vast cohorts.
+        is_small = self.totals.sum() < 2**14
+        self.narrow: type = np.int16 if is_small else np.int32
+        self.wide: type = np.int32 if is_small else np.int64
         rng = np.random.default_rng(0)
         self.salts = [rng.integers(2**63, size=(size,)) | 1 for size in (counts.shape[1], k)]
 
     def descend(self, width: int, to_beat: int) -> tuple[np.ndarray | None, int]:
         """One pass: a split that costs less than `to_beat`, if found, and the lowest bound dropped."""
         k = self.k
-        nodes = np.zeros((k, self.counts.shape[1], 1), np.int32)
+        nodes = np.zeros((k, self.counts.shape[1], 1), self.narrow)
         lowest_dropped = to_beat
         kept_children = []
         for level, site in enumerate(self.counts):
             parents = nodes.shape[2]
             children = np.tile(nodes, k)
             for fold in range(k):
-                children[fold, :, fold * parents : (fold + 1) * parents] += site[:, None]
-            bounds = self._bounds(children, self.counts[level + 1 :])
+                children[fold, :, fold * parents : (fold + 1) * parents] += site[:, None].astype(self.narrow)
+            parts = np.array_split(children, -(-children.size // _CELLS_IN_CACHE), axis=2)
+            bounds = np.concatenate([self._bounds(part, self.counts[level + 1 :]) for part in parts])
             kept = np.flatnonzero(bounds < to_beat)
             if not kept.size:
                 return None, lowest_dropped
@@ -119,20 +125,21 @@ class _Tree:
         incomplete = sum(loads[sites_left[column]][column] == 0 for column in stranded)
 
         largest = unplaced.max(axis=0, initial=0)
-        loads[0] = loads[0] + largest[:, None].astype(np.int32)
+        loads[0] = loads[0] + largest[:, None].astype(self.narrow)
         for lower in range(k - 1):
             _order_pair(loads, lower)
-        volume = (unplaced.sum(axis=0) - largest)[:, None].astype(np.int32) + loads[0]
+        volume = (unplaced.sum(axis=0) - largest)[:, None].astype(self.narrow) + loads[0]
         level = volume
         for filled in range(1, k):
             volume = volume + loads[filled]
             level = np.minimum(level, volume // (filled + 1))
-        squares = np.zeros(nodes.shape[2], np.int64)
+        by_class = np.zeros(level.shape, self.wide)
         for load in loads:
             load = np.maximum(load, level)
             volume = volume - load
-            squares += np.einsum("cn,cn->n", load, load, dtype=np.int64)
-        squares += np.einsum("cn,cn->n", volume, 2 * level + 1, dtype=np.int64)
+            by_class += np.multiply(load, load, dtype=self.wide)
+        by_class += np.multiply(volume, 2 * level + 1, dtype=self.wide)
+        squares = by_class.sum(axis=0, dtype=np.int64)
 
         bounds = k * k * squares - k * int(self.totals @ self.totals) + self.penalty * incomplete
         if len(unplaced) < k:
@@ -143,7 +150,11 @@ class _Tree:
 def _distinct(nodes: np.ndarray, class_salt: np.ndarray, fold_salt: np.ndarray) -> np.ndarray:
     """The first of each set of nodes that hold the same folds in any order, known by a 64-bit hash."""
     fold_hashes = _sorted_by_fold(np.einsum("fcn,c->fn", nodes, class_salt))
-    return np.sort(np.unique(np.einsum("fn,f->n", fold_hashes, fold_salt), return_index=True)[1])
+    hashes = np.einsum("fn,f->n", fold_hashes, fold_salt)
+    # np.unique would give the same, but through a stable sort, which is several times slower.
+    order = hashes.argsort()
+    starts = np.flatnonzero(np.append(True, np.diff(hashes[order])))
+    return np.sort(np.minimum.reduceat(order, starts))
 
 
 def _sorted_by_fold(values: np.ndarray) -> list[np.ndarray]:

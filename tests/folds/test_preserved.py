@@ -37,6 +37,16 @@ def test_equals_brute_force(k, most_sites):
         assert (split.objective, split.proved_optimal, split.gap) == (best[1], True, 0)
 
 
+@pytest.mark.parametrize("patients", [2**14 - 1, 2**14 + 9, 2**16, 2_000_000])
+def test_large_counts_overflow_nothing(patients):
+    rng, every_split = np.random.default_rng(0), np.array(list(itertools.product([0], *[range(3)] * 5)))
+    for classes in (1, 1, 2, 3):
+        shares = rng.dirichlet(np.full(6 * classes, 0.3)).reshape(6, classes)
+        counts = 1 + (shares * (patients - shares.size)).astype(int)
+        split = preserved_site_folds(counts, 3)
+        assert (split.objective, split.gap) == (min(merit(counts, every_split, 3))[1], 0)
+
+
 def test_a_starved_search_gives_a_valid_split_and_an_honest_gap():
     rng = np.random.default_rng(0)
     unproved = 0
