@@ -79,7 +79,7 @@ class _Tree:
     def descend(self, width: int, to_beat: int) -> tuple[np.ndarray | None, int]:
         """One pass: a split that costs less than `to_beat`, if found, and the lowest bound dropped."""
         k = self.k
-        nodes = np.zeros((k, self.counts.shape[1], 1), self.narrow)
+        nodes: np.ndarray = np.zeros((k, self.counts.shape[1], 1), self.narrow)
         lowest_dropped = to_beat
         kept_children = []
         for level, site in enumerate(self.counts):
