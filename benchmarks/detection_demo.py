@@ -12,9 +12,11 @@ from sitesig.lake.query import query_catalog
 from sitesig.study.file import STUDY_FILE, load_study
 
 _QUERY = """
-    SELECT cohort, network, variant, auroc, won_back
-    FROM detection_results LEFT JOIN detection_comparisons USING (cohort, network, variant)
-    GROUP BY ALL ORDER BY cohort != 'development', cohort, variant != 'original', variant DESC, network DESC
+    FROM (
+        SELECT DISTINCT cohort, network, variant, auroc, won_back
+        FROM detection_results LEFT JOIN detection_comparisons USING (cohort, network, variant)
+    )
+    ORDER BY cohort != 'development', cohort, variant != 'original', variant DESC, network DESC
 """
 
 
