@@ -185,7 +185,7 @@ def test_an_outcome_and_classes_with_slashes_are_shown_unchanged(cohort, tmp_pat
     result = sitesig.audit(table, "ER/PR", features=cohort[1], out=tmp_path)
     assert (result.outcome, result.verdict) == ("ER/PR", "robust")
     assert "ER/PR" in result.report.read_text()
-    assert set(sql(tmp_path, "FROM predictions")["class"]) == {"I/II", "III/IV"}
+    assert set(sql(tmp_path, "FROM predictions WHERE outcome = 'ER/PR'")["class"]) == {"I/II", "III/IV"}
 
 
 def test_frames_as_researchers_hold_them_give_the_same_answer(cohort):
