@@ -49,6 +49,8 @@ def folds(
     from sitesig.spreadsheet import csv_text, write_csv
     from sitesig_dagster.cli.output import print_json, say
 
+    if out and out.exists() and table.exists() and out.samefile(table):
+        raise InputError(f"{out} is the table itself. Give --out a file name of its own.")
     if out and out.exists() and not _is_replaceable(out):
         raise InputError(f"{out} exists, and does not hold earlier folds. Give --out another name.")
     columns = Columns(patient=patient, site=site)

@@ -167,6 +167,8 @@ def test_folds_replace_earlier_folds_and_no_other_file(cohort, tmp_path):
     line = ("folds", "t.csv", "--outcome", "biology", "--out")
     codes = [command(*line, out, cwd=tmp_path).returncode for out in ("f.csv", "f.csv", "mine.csv")]
     assert codes == [0, 0, 2]
+    onto_itself = command("folds", "f.csv", "--outcome", "standard_fold", "--out", "f.csv", cwd=tmp_path)
+    assert (onto_itself.returncode, "the table itself" in onto_itself.stderr) == (2, True)
 
 
 def test_two_audits_into_one_folder_take_turns(cohort, tmp_path):
