@@ -1,7 +1,9 @@
 """The verdict on a user's own features or predictions, as a one-cohort study."""
 
 import os
-from collections.abc import Sequence
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, fields
 from math import nan
 from pathlib import Path
@@ -31,6 +33,7 @@ from sitesig.study.file import STUDY_FILE, Study, load_study
 Source: TypeAlias = pd.DataFrame | np.ndarray | str | Path
 
 _COHORT = "audit"
+_SAVED = "audited_"
 _RESULTS = (OUTCOME_BIAS, SITE_PREDICTION, MITIGATIONS)
 _FIRST_LINE = "# Written by `sitesig audit`, which replaces this file each time.\n"
 
@@ -85,7 +88,7 @@ def audit(
         raise InputError("Give either features, or a column of out-of-fold scores, but not both.")
     if corrections and features is None:
         raise InputError("Corrections change features, so they cannot be tried on scores.")
-    with TemporaryDirectory() as scratch, _claim(folder := Path(out or scratch).resolve()):
+    with TemporaryDirectory() as scratch, _claim(folder := Path(out or scratch).resolve()), _undoing(folder):
         cohort: dict[str, Any] = {
             "tables": [_as_file(table, folder, "table")],
             "columns": _given(patient=patient, site=site, slide=slide),
@@ -140,6 +143,21 @@ def _claim(folder: Path) -> FileLock:
     return FileLock(folder / ".audit.lock")
 
 
+@contextmanager
+def _undoing(folder: Path) -> Iterator[None]:
+    """After an audit that fails, the folder's study is still the one that its report is of."""
+    with TemporaryDirectory(prefix=".", dir=folder) as aside:
+        for file in (*folder.glob(STUDY_FILE), *folder.glob(f"{_SAVED}*")):
+            if file.is_file():
+                shutil.copy2(file, aside)
+        try:
+            yield
+        except BaseException:
+            for file in Path(aside).iterdir():
+                file.replace(folder / file.name)
+            raise
+
+
 def _as_file(source: Source, folder: Path, role: str) -> str:
     """The source's path from the study file. What is only in memory is saved beside that file."""
     if isinstance(source, str | Path):
@@ -147,7 +165,7 @@ def _as_file(source: Source, folder: Path, role: str) -> str:
         if not path.exists():
             raise InputError(f"There is no {role} at {path}. Check the path.")
         return Path(os.path.relpath(path.parent.resolve() / path.name, folder)).as_posix()
-    stem = folder / f"audited_{role}"
+    stem = folder / f"{_SAVED}{role}"
     if not isinstance(source, pd.DataFrame):
         write_array(path := stem.with_suffix(".npy"), np.asarray(source))
         return path.name

@@ -182,6 +182,16 @@ def test_two_audits_into_one_folder_take_turns(cohort, tmp_path):
         assert list(pool.map(verdict, ["biology", "by_site"])) == ["robust", "site_driven"]
 
 
+def test_a_failed_audit_leaves_the_earlier_one_as_it_was(cohort, tmp_path):
+    table, features = cohort
+    sitesig.audit(table, "biology", features=features, out=tmp_path)
+    before = {file: file.read_bytes() for file in tmp_path.iterdir() if file.is_file()}
+    with pytest.raises(InputError, match="biolgy"):
+        sitesig.audit(table[:200], "biolgy", features=features[:200], out=tmp_path)
+    assert {file: file.read_bytes() for file in tmp_path.iterdir() if file.is_file()} == before
+    assert sitesig.verify(tmp_path).failures == []
+
+
 def test_an_outcome_and_classes_with_slashes_are_shown_unchanged(cohort, tmp_path):
     table = cohort[0].assign(**{"ER/PR": cohort[0].biology.map({0: "I/II", 1: "III/IV"})})
     result = sitesig.audit(table, "ER/PR", features=cohort[1], out=tmp_path)
