@@ -32,6 +32,7 @@ def dagster_home(study: Study) -> Path:
         "nux": {"enabled": False},
         # A run takes every core, so a second one at the same time would gain nothing.
         "concurrency": {"runs": {"max_concurrent_runs": 1}},
+        "run_queue": {"dequeue_interval_seconds": 1},
         "compute_logs": {
             "module": "dagster._core.storage.noop_compute_log_manager",
             "class": "NoOpComputeLogManager",

@@ -3,6 +3,7 @@
 import shutil
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import lru_cache, partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -74,11 +75,12 @@ def fine_tune(
 
     for task in tasks:
         # Another run that is at this network would share its checkpoint, and repeat hours of work.
-        with scope.lake.lock(task.work.fingerprint):
+        with scope.lake.lock(task.work.fingerprint) as lock:
             if not scope.lake.find(task.work):
                 slides, other = slides_of(task), task.arguments.get("other_encoder")
                 classes = sorted(set(slides.loc[~slides["held_out"], "label"]))
                 _train(scope, task, slides, classes, tuner(other, len(classes)))
+        Path(lock.lock_file).unlink(missing_ok=True)  # safe now that the network is stored
         yield None
 
 

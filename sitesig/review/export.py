@@ -92,9 +92,10 @@ def _refuse_to_overwrite(out: Path) -> None:
 def _write_key(key: Path, names: dict[str, str]) -> None:
     """Another bundle's key may be the only way back from its pseudonyms."""
     rows = pd.DataFrame(names.items(), columns=["name", "pseudonym"])
-    if key.exists() and not (key.is_file() and key.read_bytes() == csv_text(rows).encode()):
+    if not key.exists():
+        write_csv(key, rows)
+    elif not key.is_file() or key.read_bytes() != csv_text(rows).encode():
         raise InputError(f"{key} exists, and is not a key to these pseudonyms. Give the key another name.")
-    write_csv(key, rows)
 
 
 def _scrubbed(

@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sitesig.atomic import replacing
 from sitesig.bias.auroc import fold_aurocs, macro_average
 from sitesig.clinical.columns import unit_of
 from sitesig.errors import InputError
@@ -79,6 +78,7 @@ def predict(
         [*places, *(loaded.locate(one.slides) for one in loaded.settings.cohorts.values() if one.slides)],
     )
     with TemporaryDirectory(prefix=".", dir=folder) as aside:
+        Path(aside, _MAPS).mkdir()
         for number, slide in enumerate(new, start=1):
             scope.report_progress("scoring slides", number - 1, total)
             rows += _describe(scope, slide, ensemble, Path(aside), number)
@@ -138,8 +138,7 @@ def _describe(
     corners = read_frame(slide.tile_file, ["x", "y"]).to_numpy()
     cells = np.rint((corners - corners.min(axis=0)) * slide.mpp / scope.settings.tiles.um).astype(int)
     tiles = (tile for batch in read_tiles(slide.tile_file) for tile in batch)
-    with replacing(folder / picture) as temporary:
-        draw_heat_map(temporary, slide.slide, cells, tiles, dict(map(_panel, found, found.values())))
+    draw_heat_map(folder / picture, slide.slide, cells, tiles, dict(map(_panel, found, found.values())))
     row |= {"tiles": slide.tiles, "heat_map": picture}
     return [
         {**row, "outcome": outcome, "class": name, "score": score, "models": scores.models}
