@@ -9,6 +9,7 @@ import pytest
 import shapely
 import yaml
 from sklearn.metrics import roc_auc_score
+from typer.testing import CliRunner
 
 import sitesig
 from sitesig.detection.cyclegan.translator import Translator
@@ -20,10 +21,13 @@ from sitesig.pipeline.preview import preview_study
 from sitesig.pipeline.scope import Scope
 from sitesig.review.trace import trace_patient
 from sitesig.study.file import load_study
+from sitesig.synthetic import detection_demo
 from sitesig.synthetic.demo import write_demo
 from sitesig.synthetic.detection_demo import write_detection_demo
 from sitesig.synthetic.scanning import draw_site_looks, write_slide
+from sitesig_dagster.cli.main import app
 from sitesig_dagster.runner import run_study
+from tests.manual import typed
 from tests.studies import edit_study, run, sql, write_onnx_encoder
 
 MARKUP = "<b>core & 1"
@@ -39,10 +43,8 @@ def add_slide(folder, slide, patient, cancer):
     return folder / "slides" / f"{slide}.svs"
 
 
-@pytest.fixture(scope="module")
-def demo(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("detection")
-    path = write_detection_demo(folder, seed=0, patients=24, test_patients=11)
+def write_smaller_demo(folder, seed):
+    path = write_detection_demo(folder, seed=seed, patients=24, test_patients=11)
     study, centre = yaml.safe_load(path.read_text()), folder / "biopsies" / "centre_c"
     write_onnx_encoder(folder / "encoder.onnx")
     edit_study(
@@ -70,8 +72,19 @@ def demo(tmp_path_factory):
     shutil.copy(slides / "A002-1.svs", add_slide(centre, "copied", "C901", "no"))
     shutil.copy(folder / "biopsies/centre_b/slides/B001-1.svs", add_slide(centre, "returned", "A001", "yes"))
     (folder / "biopsies/development/annotations/A004-1.geojson").unlink()
-    run(path)
     return path
+
+
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory):
+    """The manual's command. At its own size it trains for minutes, which `make bench` waits for."""
+    folder = tmp_path_factory.mktemp("detection")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(detection_demo, "write_detection_demo", write_smaller_demo)
+        patch.chdir(folder)
+        result = CliRunner().invoke(app, typed("--kind detection"))
+    assert result.exit_code == 0, result.output
+    return folder / "scanners/study.yaml"
 
 
 @pytest.fixture

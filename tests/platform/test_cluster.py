@@ -14,6 +14,7 @@ import pandas as pd
 import pytest
 
 from sitesig_dagster.cluster.services import unserved
+from tests.manual import typed
 from tests.platform.serving import history, wait_until
 from tests.studies import command, command_line, edit_study, run, sql, write_fine_tuned_study
 
@@ -70,7 +71,7 @@ def test_workers_give_one_processs_tables_although_one_is_killed(services, tmp_p
     trained = spread.parent / "data_lake/files/fine_tune"
     gpu_worker = ("worker", "--queue", "gpu", "--allow-cpu", "--lease", "12")
     with ExitStack() as stack:
-        stack.enter_context(started("worker", "--queue", "cpu", "--lease", "12"))
+        stack.enter_context(started(*typed("worker --queue cpu"), "--lease", "12"))
         wait_until(lambda: not unserved(["cpu"]))
         assert "No worker serves the queue gpu" in command("run", spread).stderr
         doomed = stack.enter_context(started(*gpu_worker))
@@ -112,7 +113,7 @@ def test_several_processes_give_one_processs_tables(finished_study, study):
 
 
 def test_a_gpu_worker_without_a_gpu_says_so_and_stops():
-    result = command("worker", "--queue", "gpu", env=os.environ | {"CUDA_VISIBLE_DEVICES": ""}, timeout=120)
+    result = command(*typed("worker --queue gpu"), "--device", "99", timeout=120)
     assert result.returncode == 1
     assert "finds no GPU" in result.stderr
 

@@ -65,6 +65,11 @@ def emptied(study):
     return duckdb.connect(catalog, read_only=True)
 
 
+def records(files):
+    """Each names the run that did its work, so work that is done again changes it."""
+    return {file: file.read_text() for file in files.glob("*/[!.]*.json") if file.suffixes == [".json"]}
+
+
 def start(study):
     return subprocess.Popen(
         command_line("run", study), start_new_session=True, stderr=subprocess.PIPE, text=True
@@ -80,7 +85,9 @@ def test_a_fault_at_a_random_moment_loses_nothing(study, finished_study, fault, 
         files = study.parent / "data_lake/files"
         wait_until(lambda: process.poll() is not None or len(list(files.glob("*/*"))) >= moment, 0.02)
         fault(process, study, rng)
+        finished = records(files)
         run(study)
+        assert finished.items() <= records(files).items()
         assert reader.sql("SHOW TABLES").fetchall() == []
     assert_undisturbed(study, finished_study)
 

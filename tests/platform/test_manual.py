@@ -1,7 +1,6 @@
 """The demo, and then the manual's commands, Python and study files, as they are typed there."""
 
 import json
-import re
 import shlex
 import shutil
 from pathlib import Path
@@ -9,32 +8,18 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-import typer.main
 import yaml
 from sklearn.linear_model import LogisticRegression
 
 import sitesig
 from sitesig.slides.tile_file import read_tiles
 from sitesig.study.settings import StudySettings
-from sitesig_dagster.cli.main import app
+from tests.manual import ROOT, blocks, commands, typed
 from tests.slides.scenes import tissue, write_svs
 from tests.studies import command, edit_study
 
-ROOT = Path(__file__).parents[2]
-MANUAL = "\n".join(page.read_text() for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))])
-# Servers, and minutes of training. Their options are parsed here, and tests of their own run them.
-RUN_ELSEWHERE = re.compile("sitesig (ui|worker)|--kind detection")
-
-
-def blocks(language):
-    return re.findall(rf"^```{language}\n(.*?)^```", MANUAL, re.MULTILINE | re.DOTALL)
-
-
-def commands():
-    """Those of the README's table, and of every block."""
-    table = "".join(line for line in (ROOT / "README.md").read_text().splitlines() if line.startswith("|"))
-    in_blocks = re.findall("^sitesig .*", "".join(blocks("sh")), re.MULTILINE)
-    return list(dict.fromkeys([*re.findall("`(sitesig .*?)`", table), *in_blocks]))
+# These need a browser, a broker or a smaller study, so each is run where its tests have that.
+RUN_ELSEWHERE = ("sitesig ui", "worker --queue cpu", "worker --queue gpu", "--kind detection")
 
 
 @pytest.fixture(scope="module")
@@ -77,12 +62,11 @@ def test_the_demo_finds_the_planted_verdicts(demo):
 
 def test_the_commands_work(desk):
     assert len(commands()) >= 20
+    elsewhere = list(map(typed, RUN_ELSEWHERE))
     for line in commands():
-        _, name, *options = shlex.split(line, comments=True)
-        if RUN_ELSEWHERE.search(line):
-            typer.main.get_command(app).commands[name].make_context(name, options)
+        if (arguments := shlex.split(line)[1:]) in elsewhere:
             continue
-        result = command(name, *options, cwd=desk)
+        result = command(*arguments, cwd=desk)
         assert result.returncode == 0, (line, result.stdout, result.stderr)
         if line == "sitesig init mine":
             edit_study(

@@ -11,6 +11,7 @@ from sitesig.pipeline.graph import select_assets
 from sitesig.study.file import load_study
 from tests.clinical.mock_services import MockServices
 from tests.clinical.records import generated_records
+from tests.manual import typed
 from tests.platform.serving import history, open_quietly, serving, wait_until
 from tests.studies import command, command_line, edit_study, edit_table, sql, write_tcga_study
 
@@ -18,12 +19,13 @@ TIMEOUT_MS = 120_000
 HOSTILE = "<script>alert(1)</script> a'b"
 
 
-def test_the_ui_lists_the_command_lines_runs_and_materialises_everything(study, page):
+def test_the_ui_lists_the_command_lines_runs_and_materialises_everything(study, page, tmp_path):
     page.set_default_timeout(TIMEOUT_MS)
     # In a process of its own, since Playwright's event loop would disturb Dagster's.
     assert command("run", study, "--select", "clinical_sources").returncode == 0
     edit_table(study, lambda table: table[1:].replace({"Site A": HOSTILE}))
-    with history(study) as instance, serving(command_line("ui", study)) as address:
+    (tmp_path / "demo").symlink_to(study.parent)
+    with history(study) as instance, serving(command_line(*typed("sitesig ui")), cwd=tmp_path) as address:
         page.goto(f"{address}/runs")
         page.get_by_text(instance.get_runs()[0].run_id[:8]).first.wait_for()
         before = {run.run_id for run in instance.get_runs()}
