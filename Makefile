@@ -31,13 +31,16 @@ lint: setup
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# Hours in all. Each of these also runs alone, as `python -m benchmarks.NAME`.
-BENCHMARKS := images stain_agreement learning fine_tuned_sites folds audit scale interfaces \
-	howard_clinical demo_verdicts verdicts 'verdicts --real --cohorts 100' detection detection_demo \
-	'detection_prostate --seed 100' detection_scanners
+# Over two hours in all. Each also runs alone, as `python -m benchmarks.NAME`.
+ACCURACY := verdicts 'verdicts --real --cohorts 100' howard_clinical demo_verdicts stain_agreement \
+	fine_tuned_sites 'detection_prostate --seed 100' detection_scanners
+# These need an idle machine.
+SPEED := images learning folds audit scale interfaces detection detection_demo
+BENCHMARKS := $(ACCURACY) $(SPEED)
 
 bench: setup
-	missed=; for name in $(BENCHMARKS); do $(BIN)/python -m benchmarks.$$name || missed="$$missed $$name"; done; \
+	missed=; for name in $(BENCHMARKS); do \
+		echo "## $$name, from $$(date +%T)"; $(BIN)/python -m benchmarks.$$name || missed="$$missed $$name"; done; \
 	test -z "$$missed" || { echo "Failed, or missed a bar:$$missed"; exit 1; }
 
 lock: setup

@@ -141,7 +141,6 @@ def main() -> None:
         pages(folder := (WORK / f"scale-{slides}").resolve())
         with TemporaryDirectory() as scratch:
             commands(folder, Path(scratch))
-    # Last, since a command's peak memory starts at that of this process.
     print(f"\n| Python; each first call includes its imports {HEADER}")
     with timing("Starting Python, and `import sitesig`"):
         subprocess.run([sys.executable, "-c", "import sitesig"], check=True)

@@ -1,6 +1,6 @@
 """How long one command, call or page keeps a user waiting, as a row of a Markdown table."""
 
-import os
+import resource
 import subprocess
 import sys
 import time
@@ -13,13 +13,13 @@ SITESIG = [sys.executable, "-m", "sitesig_dagster"]
 
 
 def time_command(name: str, *arguments: object, cwd: Path | str | None = None) -> float:
-    start = time.perf_counter()
-    process = subprocess.Popen([*SITESIG, *map(str, arguments)], cwd=cwd, stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    seconds = time.perf_counter() - start
-    if status:
+    # A child's peak memory starts at its parent's, so a bare interpreter runs it and reports.
+    line = [sys.executable, "-I", __file__, *SITESIG, *map(str, arguments)]
+    result = subprocess.run(line, cwd=cwd, stdout=subprocess.PIPE, check=False)
+    if result.returncode:
         raise SystemExit(f"{name} failed.")
-    print(f"| {name} | {seconds:.1f} | {usage.ru_maxrss * 1024 / 1e9:.2f} |", flush=True)
+    seconds, kibibytes = map(float, result.stdout.split())
+    print(f"| {name} | {seconds:.1f} | {kibibytes * 1024 / 1e9:.2f} |", flush=True)
     return seconds
 
 
@@ -28,3 +28,10 @@ def timing(name: str) -> Iterator[None]:
     start = time.perf_counter()
     yield
     print(f"| {name} | {time.perf_counter() - start:.2f} | |", flush=True)
+
+
+if __name__ == "__main__":
+    start = time.perf_counter()
+    code = subprocess.call(sys.argv[1:], stdout=subprocess.DEVNULL)
+    print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+    sys.exit(code)
