@@ -110,11 +110,14 @@ class Lake:
 
     @contextmanager
     def writing(self, work: Work) -> Iterator[Draft]:
-        """Store what the block writes to the draft, or nothing if it fails."""
+        """Store what the block writes to the draft, or nothing if it fails or another run was first."""
         draft = Draft(self.folder("files", work.operation) / work.fingerprint)
         try:
             yield draft
-            self._store(work, draft)
+            # Two runs' files can differ, as Keras dates its own, and the first may be in use by now.
+            with self.lock(f"storing-{work.fingerprint[0]}").acquire(poll_interval=0.002):
+                if not self.find(work):
+                    self._store(work, draft)
         finally:
             for temporary in draft.temporary.values():
                 temporary.unlink(missing_ok=True)

@@ -48,6 +48,14 @@ def test_a_record_is_strict_json_with_relative_paths(tmp_path):
     assert record.settings["tiles"]["px"] == 299
 
 
+def test_work_that_two_runs_overlap_on_keeps_the_first_to_finish(tmp_path):
+    with Lake(tmp_path, run="slow").writing(WORK) as draft:
+        draft.file("out.bin").write_bytes(b"saved later")
+        first = store(Lake(tmp_path, run="quick"))
+    assert Lake(tmp_path).find(WORK) == first
+    assert len(list((tmp_path / "files/example").iterdir())) == 2
+
+
 def test_interrupted_work_leaves_nothing(tmp_path):
     lake = Lake(tmp_path)
     with pytest.raises(KeyboardInterrupt), lake.writing(WORK) as draft:
