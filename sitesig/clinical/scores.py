@@ -20,6 +20,11 @@ def with_scores(
     cohort: ClinicalCohort, tables: Sequence[Path], columns: Columns, scores: Scores, outcome: str
 ) -> tuple[ClinicalCohort, pd.DataFrame]:
     """The cohort less the labels that have no score, and the scores."""
+    if scores.standard and scores.standard.casefold() == (scores.preserved or "").casefold():
+        raise InputError(
+            f"'{scores.standard}' cannot be out-of-fold under both standard and preserved-site folds. "
+            "Give it only for the kind of folds that its model was trained under."
+        )
     joined = join_tables({str(path): read_table(path) for path in tables}, columns)
     units = cohort.labels[cohort.labels["outcome"] == outcome]
     if units["label"].nunique() < 2:
