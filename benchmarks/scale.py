@@ -17,6 +17,7 @@ from sitesig.synthetic.demo import PLANTED_VERDICTS, write_demo
 from sitesig_dagster.instance import dagster_home
 
 _SITES_AND_OUTCOMES = ((14, 13), (14, 11), (13, 10), (13, 7), (13, 9), (13, 8))
+_FULL_SIZE = 3500
 _FLIPPED = 0.15
 # The steps that decode, normalise, embed or fit. The test of signal fits thousands of heads.
 _WORKING = (
@@ -66,20 +67,30 @@ def _seconds_by_step(study: Path) -> Counter[str]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.scale", description=__doc__)
-    parser.add_argument("--slides", type=int, nargs="+", default=[350, 3500])
+    parser.add_argument("--slides", type=int, nargs="+", default=[_FULL_SIZE // 10, _FULL_SIZE])
+    first_runs, bars = {}, {}
     for slides in parser.parse_args().slides:
         study = write_study(folder := WORK / f"scale-{slides}", slides)
         for made in ("data_lake", ".sitesig"):
             shutil.rmtree(folder / made, ignore_errors=True)
         print(f"\n| {len(list(folder.glob('*/slides/*'))):,} slides {HEADER}")
-        wall, seconds = time_command("First run", "run", study), _seconds_by_step(study)
-        time_command("A run with nothing to do", "run", study)
-        share = sum(seconds[f"{step}_map"] for step in _WORKING) / wall
+        first, seconds = time_command("First run", "run", study), _seconds_by_step(study)
+        idle = time_command("A run with nothing to do", "run", study)
+        share = sum(seconds[f"{step}_map"] for step in _WORKING) / first.seconds
+        first_runs[slides] = first.seconds
+        bars[f"under 4 GB at {slides:,}"] = first.gigabytes < 4
+        bars[f"under 15 s when idle at {slides:,}"] = idle.seconds < 15
+        bars[f"80% of the time working at {slides:,}"] = share >= 0.8 or slides < _FULL_SIZE
         print(f"\nBatches that decode, normalise, embed or fit take {share:.0%} of the first run.")
         print(f"The report is {(folder / 'data_lake/report.html').stat().st_size / 1e6:.1f} MB.")
         print(
             "Seconds:", ", ".join(f"{step} {time:.0f}" for step, time in seconds.most_common(20)), flush=True
         )
+    for slides, wall in first_runs.items():
+        if slides * 10 in first_runs:
+            bars[f"at most 11 times as long as at {slides:,}"] = first_runs[slides * 10] <= 11 * wall
+    if missed := [bar for bar, met in bars.items() if not met]:
+        raise SystemExit(f"Missed: {'; '.join(missed)}.")
 
 
 if __name__ == "__main__":

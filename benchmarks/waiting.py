@@ -7,20 +7,27 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 HEADER = "| Seconds | Peak GB |\n|---|--:|--:|"
 SITESIG = [sys.executable, "-m", "sitesig_dagster"]
 
 
-def time_command(name: str, *arguments: object, cwd: Path | str | None = None) -> float:
+class Cost(NamedTuple):
+    seconds: float
+    gigabytes: float
+
+
+def time_command(name: str, *arguments: object, cwd: Path | str | None = None) -> Cost:
     # A child's peak memory starts at its parent's, so a bare interpreter runs it and reports.
     line = [sys.executable, "-I", __file__, *SITESIG, *map(str, arguments)]
     result = subprocess.run(line, cwd=cwd, stdout=subprocess.PIPE, check=False)
     if result.returncode:
         raise SystemExit(f"{name} failed.")
     seconds, kibibytes = map(float, result.stdout.split())
-    print(f"| {name} | {seconds:.1f} | {kibibytes * 1024 / 1e9:.2f} |", flush=True)
-    return seconds
+    cost = Cost(seconds, kibibytes * 1024 / 1e9)
+    print(f"| {name} | {cost.seconds:.1f} | {cost.gigabytes:.2f} |", flush=True)
+    return cost
 
 
 @contextmanager

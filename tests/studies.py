@@ -120,13 +120,7 @@ def command(*arguments, **options):
 
 
 def assert_undisturbed(study, finished_study):
-    for table in (
-        "slides",
-        "image_statistics",
-        "fold_assignments",
-        "predictions",
-        "outcome_bias",
-        "error_rates",
-    ):
-        pd.testing.assert_frame_equal(*(sql(one, f"FROM {table}") for one in (study, finished_study)))
+    for table in sql(finished_study, "SHOW TABLES").name:
+        ours, theirs = (sql(one, f"FROM {table}") for one in (study, finished_study))
+        pd.testing.assert_frame_equal(ours, theirs, obj=table)
     assert sitesig.verify(study).failures == []

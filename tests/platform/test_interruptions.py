@@ -52,7 +52,8 @@ def random_moment(finished_study, rng):
     written = sorted(
         finished_study.parent.glob("data_lake/files/*/*"), key=lambda one: one.stat().st_mtime_ns
     )
-    kind = rng.choice(sorted({file.parent.name for file in written} - {"catalog", "bias_report"}))
+    # The catalog's record is a run's last write, so a fault after it would be too late.
+    kind = rng.choice(sorted({file.parent.name for file in written} - {"catalog"}))
     return rng.choice([number for number, file in enumerate(written, start=1) if file.parent.name == kind])
 
 
