@@ -16,10 +16,10 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from benchmarks.cohorts import Design, Truth, simulate
-from sitesig.bias.cross_validation import out_of_fold_scores, with_folds
+from sitesig.bias.cross_validation import out_of_fold_scores
 from sitesig.bias.evidence import SCHEMES, assess_outcome
 from sitesig.bias.verdicts import decide_verdicts
-from sitesig.folds.plan import plan_folds
+from sitesig.folds.plan import plan_folds, with_folds
 from sitesig.parallel import core_count
 
 FIXED_SCORES = "fixed scores"

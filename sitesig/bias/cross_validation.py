@@ -12,15 +12,8 @@ from sitesig.bias.results import SitePrediction
 from sitesig.bias.site_prediction import assess_site_prediction
 from sitesig.bias.units import codes
 from sitesig.errors import InputError
-from sitesig.folds.plan import FoldPlan
 from sitesig.folds.standard import standard_folds
 from sitesig.models.heads import fit_head
-
-
-def with_folds(units: pd.DataFrame, plan: FoldPlan) -> pd.DataFrame:
-    """`units` with the columns `standard_fold` and `preserved_fold`."""
-    folds = plan.assignments.pivot(index="patient", columns="scheme", values="fold")
-    return units.join(folds.add_suffix("_fold"), on="patient")
 
 
 def out_of_fold_scores(

@@ -26,6 +26,12 @@ class FoldPlan:
     reason: str | None = None
 
 
+def with_folds(units: pd.DataFrame, plan: FoldPlan) -> pd.DataFrame:
+    """`units` with the columns `standard_fold` and `preserved_fold`."""
+    folds = plan.assignments.pivot(index="patient", columns="scheme", values="fold")
+    return units.join(folds.add_suffix("_fold"), on="patient")
+
+
 def plan_folds(
     units: pd.DataFrame,
     k: int,

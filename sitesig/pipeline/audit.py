@@ -1,41 +1,32 @@
 """The verdict on a user's own features or predictions, as a one-cohort study."""
 
 import os
-import shutil
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from math import nan
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, TypeAlias
+from typing import Any
 
-import numpy as np
 import pandas as pd
-import yaml
-from filelock import FileLock
 
-from sitesig.arrays import write_array
-from sitesig.atomic import replacing
 from sitesig.bias.results import OutcomeEvidence
 from sitesig.errors import InputError
-from sitesig.features.frames import identifier_text
 from sitesig.lake.tables.clinical import EXCLUSIONS, PATIENT_SLIDES
 from sitesig.lake.tables.models import FEATURE_COLUMNS
 from sitesig.lake.tables.results import MITIGATIONS, OUTCOME_BIAS, SITE_PREDICTION
 from sitesig.models.settings import CORRECTIONS
+from sitesig.pipeline.audit_folder import Source, as_file, claimed, write_study
 from sitesig.pipeline.graph import select_assets
 from sitesig.pipeline.local import run_locally
 from sitesig.pipeline.report import current_report
 from sitesig.pipeline.scope import Scope
-from sitesig.study.file import STUDY_FILE, Study, load_study
-
-Source: TypeAlias = pd.DataFrame | np.ndarray | str | Path
+from sitesig.study.file import Study
+from sitesig.study.settings import SITE
 
 _COHORT = "audit"
-_SAVED = "audited_"
 _RESULTS = (OUTCOME_BIAS, SITE_PREDICTION, MITIGATIONS)
-_FIRST_LINE = "# Written by `sitesig audit`, which replaces this file each time.\n"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -88,9 +79,13 @@ def audit(
         raise InputError("Give either features, or a column of out-of-fold scores, but not both.")
     if corrections and features is None:
         raise InputError("Corrections change features, so they cannot be tried on scores.")
-    with TemporaryDirectory() as scratch, _claim(folder := Path(out or scratch).resolve()), _undoing(folder):
+    if outcome == SITE:
+        raise InputError("Every audit of features says how well they tell the site. Give another outcome.")
+    if positive is not None and features is not None:
+        warnings.warn("The positive class is ignored: it says only what a high score means.", stacklevel=2)
+    with TemporaryDirectory() as scratch, claimed(folder := Path(out or scratch).resolve()):
         cohort: dict[str, Any] = {
-            "tables": [_as_file(table, folder, "table")],
+            "tables": [as_file(table, folder, "table")],
             "columns": _given(patient=patient, site=site, slide=slide),
             "slide_outcomes" if per_slide else "outcomes": [outcome],
             "subgroups": _listed(subgroups),
@@ -101,7 +96,7 @@ def audit(
             cohort |= {
                 "features": cohort["tables"][0]
                 if features is table
-                else _as_file(features, folder, "features"),
+                else as_file(features, folder, "features"),
                 "feature_columns": _listed(feature_columns),
             }
         settings = {
@@ -112,10 +107,7 @@ def audit(
             "min_site_size": min_site_size,
             "seed": seed,
         }
-        text = _FIRST_LINE + yaml.safe_dump(settings, sort_keys=False, allow_unicode=True)
-        with replacing(folder / STUDY_FILE) as temporary:
-            temporary.write_text(text, encoding="utf-8")
-        study = load_study(folder)
+        study = write_study(folder, settings)
         try:
             run_locally(study, select_assets(study, [] if out else [table.asset for table in _RESULTS]))
         except InputError as error:
@@ -130,59 +122,6 @@ def _listed(names: Sequence[str]) -> list[str]:
 
 def _given(**values: object) -> dict[str, str]:
     return {key: str(value) for key, value in values.items() if value is not None}
-
-
-def _claim(folder: Path) -> FileLock:
-    """A lock, so that audits which share the folder take turns."""
-    study = folder / STUDY_FILE
-    if folder.is_file() or (
-        study.exists() and not study.read_bytes().startswith(_FIRST_LINE.strip().encode())
-    ):
-        raise InputError(f"{folder} is a file, or holds a study of yours. Give the audit another folder.")
-    folder.mkdir(parents=True, exist_ok=True)
-    return FileLock(folder / ".audit.lock")
-
-
-@contextmanager
-def _undoing(folder: Path) -> Iterator[None]:
-    """After an audit that fails, the folder's study is still the one that its report is of."""
-    with TemporaryDirectory(prefix=".", dir=folder) as aside:
-        for file in (*folder.glob(STUDY_FILE), *folder.glob(f"{_SAVED}*")):
-            if file.is_file():
-                shutil.copy2(file, aside)
-        try:
-            yield
-        except BaseException:
-            for file in Path(aside).iterdir():
-                file.replace(folder / file.name)
-            raise
-
-
-def _as_file(source: Source, folder: Path, role: str) -> str:
-    """The source's path from the study file. What is only in memory is saved beside that file."""
-    if isinstance(source, str | Path):
-        path = Path(source).expanduser().absolute()
-        if not path.exists():
-            raise InputError(f"There is no {role} at {path}. Check the path.")
-        return Path(os.path.relpath(path.parent.resolve() / path.name, folder)).as_posix()
-    stem = folder / f"{_SAVED}{role}"
-    if not isinstance(source, pd.DataFrame):
-        write_array(path := stem.with_suffix(".npy"), np.asarray(source))
-        return path.name
-    frame = source.rename(columns=str)
-    if frame.columns.has_duplicates:
-        raise InputError(f"Two columns of the {role} have one name. Rename one.")
-    if frame.index.names == [None] and not pd.api.types.is_integer_dtype(frame.index):
-        frame = frame.rename_axis("patient")
-    frame = frame.reset_index([name for name in frame.index.names if name and name not in frame])
-    if role == "features":
-        mixed = frame.select_dtypes(object, exclude="str")
-        frame.astype(dict.fromkeys(mixed, "str")).to_parquet(
-            path := stem.with_suffix(".parquet"), index=False
-        )
-    else:
-        frame.apply(identifier_text).to_csv(path := stem.with_suffix(".csv"), index=False)
-    return path.name
 
 
 def _count(kind: str, reasons: pd.Series) -> dict[str, int]:

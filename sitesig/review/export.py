@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import json
+import warnings
 import zipfile
 from collections.abc import Iterator
 from functools import cache
@@ -66,6 +67,8 @@ def export(
         if keep_names
         else assign(set().union(*(names_in(table, rows) for (table, _), rows in frames.items())))
     )
+    if key and keep_names:
+        warnings.warn("The key lists nothing, since the names are kept.", stacklevel=2)
     if key:
         _write_key(Path(key), names)
     with (

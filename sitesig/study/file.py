@@ -17,6 +17,10 @@ STUDY_FILE = "study.yaml"
 _LARGEST_STUDY_BYTES = 1_000_000
 _DEEPEST, _MOST_VALUES = 32, 1_000_000
 _MOST_PROBLEMS_SHOWN = 5
+_NOT_STUDIES = {
+    ".zip": "If it is a bundle, unzip it: its tables are in tables/, as CSV and Parquet.",
+    ".html": "If it is a report, give the study or bundle that it came from.",
+}
 
 
 @dataclass(frozen=True)
@@ -83,6 +87,8 @@ def load_study(path: str | Path) -> Study:
         path /= STUDY_FILE
     if not path.is_file():
         raise InputError(f"There is no study file at {path}. `sitesig init DIR` writes one to start from.")
+    if remedy := _NOT_STUDIES.get(path.suffix.lower()):
+        raise InputError(f"{path} is not a study. {remedy}")
     try:
         return Study(path, StudySettings.model_validate(_read_yaml(path)))
     except ValidationError as error:

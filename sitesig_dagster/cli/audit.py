@@ -96,7 +96,7 @@ def audit(
     ]
     print_table([f"{result.n:,} scored", "AUROC", "95% from", "to"], rows)
     if result.feature_columns:
-        print(f"\nUsed {len(result.feature_columns):,} columns as features: {some(result.feature_columns)}")
+        print(f"\nColumns used as features ({len(result.feature_columns):,}): {some(result.feature_columns)}")
     for reason in dict.fromkeys(result.columns_left_out.values()):
         names = [name for name, why in result.columns_left_out.items() if why == reason]
         print(f"Not used ({reason}): {some(names)}")

@@ -45,7 +45,7 @@ def folds(
     """Split patients into folds that keep each site whole and balance the outcome."""
     from sitesig.clinical.cohort import assemble_cohort
     from sitesig.clinical.settings import Columns, Outcome
-    from sitesig.folds.plan import plan_folds
+    from sitesig.folds.plan import plan_folds, with_folds
     from sitesig.spreadsheet import csv_text, write_csv
     from sitesig_dagster.cli.output import print_json, say
 
@@ -61,11 +61,7 @@ def folds(
     plan = plan_folds(units, k, seed, solver=solver.value)
     if plan.reason:
         raise InputError(f"{table} cannot be split by '{only(outcome)}'. {plan.reason}")
-    assigned = plan.assignments.pivot(index="patient", columns="scheme", values="fold")
-    rows = units.join(assigned, on="patient").rename(
-        columns={"preserved": "fold", "standard": "standard_fold"}
-    )
-    rows = rows[_HEADER.split(",")]
+    rows = with_folds(units, plan).rename(columns={"preserved_fold": "fold"})[_HEADER.split(",")]
 
     if out:
         write_csv(out, rows)
@@ -78,7 +74,7 @@ def folds(
         sys.stdout.write(csv_text(rows))
     proof = "proved optimal" if plan.proved_optimal else f"within {plan.gap} of optimal"
     say(f"{len(rows):,} patients from {rows['site'].nunique()} sites, in {k} folds.")
-    say(f"Objective {plan.objective}, {proof}; at most {plan.largest_deviation} patients out of balance.")
+    say(f"Objective {plan.objective}, {proof}; patients out of balance: at most {plan.largest_deviation}.")
     for name in plan.unscored_classes:
         say(f"The class '{name}' is at too few sites to be in every fold.")
     for reason, count in left_out.items():

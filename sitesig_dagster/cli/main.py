@@ -3,6 +3,7 @@
 import atexit
 import gc
 import sys
+import warnings
 
 import typer
 
@@ -31,6 +32,7 @@ def main() -> None:
     # Imports and plans make millions of lasting objects, which the collector need not keep visiting.
     gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
     atexit.register(gc.freeze)
+    warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
     try:
         app()
     except Exception as error:

@@ -57,7 +57,7 @@ def predict(
         if len(result.accuracy):
             rows = [[name, n, decimal(auroc)] for name, n, auroc in result.accuracy.itertuples(index=False)]
             print_table(["outcome", "scored", "AUROC"], rows)
-        print(f"Scored {scored:,} slides: {result.folder / 'predictions.csv'}")
+        print(f"Scored {scored:,} slide{'s' * (scored > 1)}: {result.folder / 'predictions.csv'}")
     if not scored:
         say("Error: no slide could be scored. Any earlier results are kept.")
         raise typer.Exit(1)

@@ -1,8 +1,8 @@
 import numpy as np
 
 from benchmarks.cohorts import Design, Truth, simulate
-from sitesig.bias.cross_validation import out_of_fold_scores, with_folds
-from sitesig.folds.plan import plan_folds
+from sitesig.bias.cross_validation import out_of_fold_scores
+from sitesig.folds.plan import plan_folds, with_folds
 
 
 def scored_cohort(best_auroc=0.8, signature=True, prevalence_differs=True, seed=0, **design):

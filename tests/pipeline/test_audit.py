@@ -1,5 +1,6 @@
 import json
 from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import Mock
 
 import h5py
 import numpy as np
@@ -11,6 +12,8 @@ from sklearn.model_selection import PredefinedSplit, cross_val_predict
 
 import sitesig
 from sitesig.errors import InputError
+from sitesig.pipeline.preview import preview_study
+from sitesig.study.file import load_study
 from tests.studies import command, edit_study, run, sql, write_onnx_encoder
 
 
@@ -83,6 +86,11 @@ def test_one_set_of_scores_says_what_it_cannot_show_and_is_never_flipped(predict
     assert "unseen site cannot be shown" in result.reason
     with pytest.raises(InputError, match="'mut' or 'wt'"):
         sitesig.audit(table, "by_site", score="p")
+
+
+def test_one_column_is_not_taken_for_both_kinds_of_folds(predicted):
+    with pytest.raises(InputError, match="both standard and preserved-site"):
+        sitesig.audit(predicted, "by_site", score="p", score_preserved="P", positive="mut")
 
 
 def test_preserved_scores_from_folds_that_split_a_site_are_refused(predicted):
@@ -182,14 +190,22 @@ def test_two_audits_into_one_folder_take_turns(cohort, tmp_path):
         assert list(pool.map(verdict, ["biology", "by_site"])) == ["robust", "site_driven"]
 
 
-def test_a_failed_audit_leaves_the_earlier_one_as_it_was(cohort, tmp_path):
+def test_a_failed_audit_leaves_the_earlier_one_as_it_was(cohort, tmp_path, monkeypatch):
+    def shown():
+        patterns = ("*.*", "data_lake/*.*", "data_lake/current/*/*")
+        return {file: file.read_bytes() for pattern in patterns for file in tmp_path.glob(pattern)}
+
     table, features = cohort
     sitesig.audit(table, "biology", features=features, out=tmp_path)
-    before = {file: file.read_bytes() for file in tmp_path.iterdir() if file.is_file()}
-    with pytest.raises(InputError, match="biolgy"):
-        sitesig.audit(table[:200], "biolgy", features=features[:200], out=tmp_path)
-    assert {file: file.read_bytes() for file in tmp_path.iterdir() if file.is_file()} == before
-    assert sitesig.verify(tmp_path).failures == []
+    before = shown()
+    with pytest.raises(InputError, match="biolgy"), pytest.warns(match="positive class is ignored"):
+        sitesig.audit(table[:200], "biolgy", features=features[:200], positive=1, out=tmp_path)
+    assert shown() == before
+    monkeypatch.setattr("sitesig.lake.catalog._build", Mock(side_effect=KeyboardInterrupt))
+    with pytest.raises(KeyboardInterrupt):
+        sitesig.audit(table, "by_site", features=features, out=tmp_path)
+    assert shown() == before
+    assert preview_study(load_study(tmp_path)) == []
 
 
 def test_an_outcome_and_classes_with_slashes_are_shown_unchanged(cohort, tmp_path):
