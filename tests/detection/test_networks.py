@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+from collections import Counter
 from itertools import islice
 from pathlib import Path
 
@@ -113,6 +114,24 @@ def test_the_cyclegan_learns_sharpness():
     sharpened = soft + np.asarray(train_cyclegan(soft[:4], sharp[4:], settings, seed=0)(soft))
     before, after, wanted = (np.diff(tiles.astype(float), axis=1).std() for tiles in (soft, sharpened, sharp))
     assert abs(after - wanted) < (wanted - before) / 2, (before, after, wanted)
+
+
+def test_no_sum_in_the_cyclegans_step_depends_on_the_timing_of_threads():
+    # A sum starts from its first term that nothing else still needs. That varies too rarely to wait for.
+    from tensorflow.python.eager import context
+
+    tiles = np.random.default_rng(0).integers(256, size=(2, 16, 16, 3), dtype=np.uint8)
+    context.enable_run_metadata()
+    try:
+        train_cyclegan(
+            tiles, tiles, CycleGanSettings(px=16, filters=2, halvings=1, epochs=1, steps=1), seed=0
+        )
+        functions = context.export_run_metadata().function_graphs
+    finally:
+        context.disable_run_metadata()
+    nodes = [node for function in functions for graph in function.partition_graphs for node in graph.node]
+    uses = Counter(name for node in nodes for name in node.input)
+    assert {uses[node.input[0]] for node in nodes if "AddN" in node.op and len(node.input) > 2} == {1}
 
 
 def test_on_jax_a_network_and_the_cyclegan_train():
