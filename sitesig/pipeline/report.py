@@ -7,7 +7,7 @@ from typing import Any
 
 from sitesig.atomic import replacing
 from sitesig.lake.fingerprint import Work, digest_value
-from sitesig.lake.records import Record, library_versions
+from sitesig.lake.records import Record, StoredFile, library_versions
 from sitesig.lake.store import Draft
 from sitesig.lake.tables import TABLES
 from sitesig.lake.tables.results import COHORT_STATUS, OUTCOME_BIAS
@@ -54,9 +54,16 @@ def write_report(scope: Scope) -> Record:
     inputs = {"manifests": digest_value(pinned), "cohorts": digest_value(cohorts), "layout": layout}
     record = scope.once(Work(REPORT_ASSET, 2, inputs, study), make)
     if complete and not scope.dry:
-        with replacing(scope.lake.front / REPORT_FILE) as latest:
-            shutil.copyfile(scope.path(record.files[REPORT_FILE]), latest)
+        _show(scope, record.files[REPORT_FILE])
     return record
+
+
+def _show(scope: Scope, page: StoredFile) -> None:
+    """An equal copy is left alone: a new one would cost the next run its knowledge that nothing changed."""
+    latest = scope.lake.front / REPORT_FILE
+    if not latest.exists() or scope.lake.digest(latest) != page.sha256:
+        with replacing(latest) as temporary:
+            shutil.copyfile(scope.path(page), temporary)
 
 
 def _complete_cohorts(scope: Scope) -> list[str]:

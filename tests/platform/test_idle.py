@@ -5,6 +5,7 @@ import shutil
 import pytest
 
 from sitesig.pipeline import preview
+from sitesig.pipeline.local import run_locally
 from sitesig.study.file import load_study
 from sitesig_dagster import runner
 from sitesig_dagster.outcome import RunOutcome, run_if_needed
@@ -40,6 +41,13 @@ def runs_started(study, monkeypatch, outcome, between):
 def test_any_change_starts_a_run(study, monkeypatch, change):
     outcome, started = runs_started(study, monkeypatch, RunOutcome(computed=2, reused=3), CHANGES[change])
     assert (started, outcome.computed, outcome.reused) == ((1, 0, 5) if change == "nothing" else (2, 2, 3))
+
+
+def test_a_launch_that_computes_nothing_is_no_change(study, monkeypatch):
+    def launch(folder):
+        run_locally(load_study(folder), {"study_summary", "bias_report", "catalog"})
+
+    assert runs_started(study, monkeypatch, RunOutcome(), launch)[1] == 1
 
 
 @pytest.mark.parametrize("outcome", [RunOutcome(postponed=1), RunOutcome(failures={"lost": 1})])
