@@ -39,7 +39,7 @@ SAVED = {
     "joined files": (text(rows=ROWS[:2]) + text(rows=[ROWS[0], *ROWS[2:]])).encode(),
     "cbioportal": ("#a\tb\tc\td\n" * 4 + text("\t")).encode(),
     "biotab": text("\t", rows=[ROWS[0], list("abcd"), ["CDE_ID:"] * 4, *ROWS[1:]]).encode(),
-    "gzip": gzip.compress(text().encode()),
+    "gzip": gzip.compress(text().encode(), mtime=0),
     "workbook": workbook([["Read me", "first"], ["a", "b"]], [["Title"], [], *ROWS]),
 }
 
