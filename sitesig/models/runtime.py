@@ -4,6 +4,7 @@ import logging
 import os
 import shutil
 import sys
+from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 from typing import Any
 
@@ -63,6 +64,15 @@ def has_gpu() -> bool:
         return bool(keras.distribution.list_devices("gpu"))
     except RuntimeError:  # JAX's way to say that there is none
         return False
+
+
+def in_fixed_order() -> AbstractContextManager[Any]:
+    """Run a graph's operations one by one. Side by side on a CPU, TensorFlow's rounding can vary."""
+    if import_keras().backend.backend() != "tensorflow" or has_gpu():
+        return nullcontext()
+    import tensorflow as tf
+
+    return tf.experimental.function_executor_type("SINGLE_THREADED_EXECUTOR")
 
 
 def cpu_precision() -> Precision:

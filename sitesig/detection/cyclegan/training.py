@@ -10,7 +10,7 @@ from sitesig.detection.augmentation import turn
 from sitesig.detection.cyclegan.networks import for_tiles
 from sitesig.detection.settings import CycleGanSettings
 from sitesig.errors import RunError
-from sitesig.models.runtime import import_keras
+from sitesig.models.runtime import import_keras, in_fixed_order
 
 TILES_PER_SLIDE = 100
 _SCALE_REACH = 0.1
@@ -40,7 +40,9 @@ def train_cyclegan(source: Tiles, target: Tiles, settings: CycleGanSettings, *, 
             for tiles in (source, target)
         ]
         places = rng.choice(HISTORY, settings.batch, replace=False).astype(np.int32)
-        if not np.isfinite(model.train_on_batch((*images, places), np.zeros(settings.batch, np.float32))):
+        with in_fixed_order():
+            loss = model.train_on_batch((*images, places), np.zeros(settings.batch, np.float32))
+        if not np.isfinite(loss):
             raise RunError("The CycleGAN's training diverged. Lower `cyclegan.learning_rate`.")
     # Adversaries circle their balance; the running mean of their weights lies nearer to it.
     model.optimizer.finalize_variable_values(model.trainable_variables)
