@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from sitesig.clinical.cohort import EXCLUSION_COLUMNS, ClinicalCohort, stacked
-from sitesig.clinical.columns import unit_of
+from sitesig.clinical.columns import column_key, unit_of
 from sitesig.clinical.records import JoinedTables, join_tables, single_values
 from sitesig.clinical.settings import Columns, Scores
 from sitesig.clinical.tables import read_table
@@ -20,7 +20,7 @@ def with_scores(
     cohort: ClinicalCohort, tables: Sequence[Path], columns: Columns, scores: Scores, outcome: str
 ) -> tuple[ClinicalCohort, pd.DataFrame]:
     """The cohort less the labels that have no score, and the scores."""
-    if scores.standard and scores.standard.casefold() == (scores.preserved or "").casefold():
+    if scores.standard and scores.preserved and column_key(scores.standard) == column_key(scores.preserved):
         raise InputError(
             f"'{scores.standard}' cannot be out-of-fold under both standard and preserved-site folds. "
             "Give it only for the kind of folds that its model was trained under."
