@@ -1,9 +1,9 @@
 import os
 import subprocess
 import sys
-from collections import Counter
 from itertools import islice
 from pathlib import Path
+from unittest.mock import patch
 
 import cv2
 import numpy as np
@@ -68,7 +68,7 @@ def test_training_stops_early_keeps_its_best_epoch_and_forgets_earlier_folds():
     assert score_patches(network, right, np.arange(12), [1], 4).loss == pytest.approx(stopped.tuning.loss)
 
     trainer.train(right, right, [1], seed=0)
-    assert all(np.allclose(*pair, atol=1e-5) for pair in zip(learnt, network.get_weights(), strict=True))
+    assert all(map(np.array_equal, learnt, network.get_weights()))
 
 
 def test_dice_and_jaccard_are_scikit_learns():
@@ -116,22 +116,24 @@ def test_the_cyclegan_learns_sharpness():
     assert abs(after - wanted) < (wanted - before) / 2, (before, after, wanted)
 
 
-def test_no_sum_in_the_cyclegans_step_depends_on_the_timing_of_threads():
-    # A sum starts from its first term that nothing else still needs. That varies too rarely to wait for.
-    from tensorflow.python.eager import context
+def test_a_cyclegan_repeats_from_its_seed_with_its_operations_in_one_order():
+    # Side by side they differ too rarely to wait for, so the executor of each step is checked too.
+    from tensorflow.python.eager.context import context
+
+    from sitesig.detection.cyclegan.objective import CycleGan
+
+    executors, step = set(), CycleGan.train_on_batch
+
+    def watched_step(*arguments):
+        executors.add(context().function_call_options.executor_type)
+        return step(*arguments)
 
     tiles = np.random.default_rng(0).integers(256, size=(2, 16, 16, 3), dtype=np.uint8)
-    context.enable_run_metadata()
-    try:
-        train_cyclegan(
-            tiles, tiles, CycleGanSettings(px=16, filters=2, halvings=1, epochs=1, steps=1), seed=0
-        )
-        functions = context.export_run_metadata().function_graphs
-    finally:
-        context.disable_run_metadata()
-    nodes = [node for function in functions for graph in function.partition_graphs for node in graph.node]
-    uses = Counter(name for node in nodes for name in node.input)
-    assert {uses[node.input[0]] for node in nodes if "AddN" in node.op and len(node.input) > 2} == {1}
+    settings = CycleGanSettings(px=16, filters=2, halvings=1, epochs=1, steps=3)
+    with patch.object(CycleGan, "train_on_batch", watched_step):
+        first, second = (train_cyclegan(tiles, tiles, settings, seed=0).get_weights() for _ in range(2))
+    assert all(map(np.array_equal, first, second))
+    assert executors == {"SINGLE_THREADED_EXECUTOR"}
 
 
 def test_on_jax_a_network_and_the_cyclegan_train():

@@ -40,11 +40,8 @@ class CycleGan(keras.Model):  # type: ignore[name-defined]
         for (start, real, there, back), judge, history in zip(
             directions, self.discriminators, self.histories, strict=True
         ):
-            fake = start + (change := there(start))
-            # With `+` both terms would share one gradient's memory, and TensorFlow would then add up
-            # gradients in an order that depends on its threads' timing.
-            drift = ops.sum(ops.stack([change, back(fake)], axis=-1), axis=-1)
-            loss += self._cycle_weight * ops.mean(ops.abs(drift))
+            fake = start + there(start)
+            loss += self._cycle_weight * ops.mean(ops.abs(fake + back(fake) - start))
             # The generator learns through a discriminator that stands still, and the other way round.
             frozen = [
                 ops.stop_gradient(ops.convert_to_tensor(weight)) for weight in judge.trainable_variables
