@@ -20,20 +20,23 @@ class JoinedTables:
     tables: Mapping[str, pd.DataFrame]
     rows: pd.DataFrame
 
+    def find(self, name: str) -> dict[str, str]:
+        """The column that the name means, in each table that has one."""
+        found = {source: find_column(table.columns, name) for source, table in self.tables.items()}
+        return {source: column for source, column in found.items() if column}
+
     def has(self, name: str) -> bool:
-        return any(find_column(table.columns, name) for table in self.tables.values())
+        return bool(self.find(name))
 
     def cells(self, name: str) -> pd.DataFrame:
         """The rows of every table that has this column, with its cell as `value`."""
         _require(self.tables, name)
-        found = {source: find_column(table.columns, name) for source, table in self.tables.items()}
-        values = pd.concat({source: self.tables[source][at] for source, at in found.items() if at})
+        values = pd.concat({source: self.tables[source][at] for source, at in self.find(name).items()})
         return self.rows.loc[values.index].assign(value=values)
 
     def where(self, name: str) -> str:
         """The column and its files, for a message."""
-        sources = [source for source, table in self.tables.items() if find_column(table.columns, name)]
-        return f"Column '{name}' of {', '.join(sources)}"
+        return f"Column '{name}' of {', '.join(self.find(name))}"
 
 
 def join_tables(tables: Mapping[str, pd.DataFrame], columns: Columns) -> JoinedTables:

@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from sitesig.clinical.cohort import EXCLUSION_COLUMNS, ClinicalCohort, stacked
-from sitesig.clinical.columns import column_key, unit_of
+from sitesig.clinical.columns import unit_of
 from sitesig.clinical.records import JoinedTables, join_tables, single_values
 from sitesig.clinical.settings import Columns, Scores
 from sitesig.clinical.tables import read_table
@@ -20,11 +20,6 @@ def with_scores(
     cohort: ClinicalCohort, tables: Sequence[Path], columns: Columns, scores: Scores, outcome: str
 ) -> tuple[ClinicalCohort, pd.DataFrame]:
     """The cohort less the labels that have no score, and the scores."""
-    if scores.standard and scores.preserved and column_key(scores.standard) == column_key(scores.preserved):
-        raise InputError(
-            f"'{scores.standard}' cannot be out-of-fold under both standard and preserved-site folds. "
-            "Give it only for the kind of folds that its model was trained under."
-        )
     joined = join_tables({str(path): read_table(path) for path in tables}, columns)
     units = cohort.labels[cohort.labels["outcome"] == outcome]
     if units["label"].nunique() < 2:
@@ -47,6 +42,7 @@ def _read_scores(joined: JoinedTables, scores: Scores, units: pd.DataFrame) -> p
     """
     key = unit_of(units)
     classes, parts = sorted(units["label"].unique()), []
+    _refuse_one_column_for_both(joined, scores, classes)
     for scheme, column in scores.columns.items():
         wide = _score_columns(joined, column, classes, scores.positive, key).reindex(units[key])
         fold = _folds(joined, scheme, scores).reindex(units["patient"]).to_numpy()
@@ -55,6 +51,18 @@ def _read_scores(joined: JoinedTables, scores: Scores, units: pd.DataFrame) -> p
     long = pd.concat(parts, ignore_index=True)
     no_fold = long["fold"].isna() & long["fold"].notna().groupby(long["scheme"]).transform("any")
     return long[~long[key].isin(long.loc[long["score"].isna() | no_fold, key])]
+
+
+def _refuse_one_column_for_both(joined: JoinedTables, scores: Scores, classes: list[str]) -> None:
+    def meant(column: str) -> set[tuple[str, str]]:
+        names = [column, *(f"{column}_{name}" for name in classes)]
+        return {place for name in names for place in joined.find(name).items()}
+
+    if scores.standard and scores.preserved and meant(scores.standard) & meant(scores.preserved):
+        raise InputError(
+            f"'{scores.standard}' cannot be out-of-fold under both standard and preserved-site folds. "
+            "Give it only for the kind of folds that its model was trained under."
+        )
 
 
 def _score_columns(

@@ -91,6 +91,20 @@ def test_one_set_of_scores_says_what_it_cannot_show_and_is_never_flipped(predict
 def test_one_column_is_not_taken_for_both_kinds_of_folds(predicted):
     with pytest.raises(InputError, match="both standard and preserved-site"):
         sitesig.audit(predicted, "by_site", score="p", score_preserved="P", positive="mut")
+    by_class = predicted.assign(q_mut=predicted.p, q_wt=1 - predicted.p)
+    with pytest.raises(InputError, match="both standard and preserved-site"):
+        sitesig.audit(by_class, "by_site", score="q", score_preserved="Q")
+
+
+def test_two_columns_whose_names_differ_only_in_case_are_two_sets_of_scores(predicted):
+    table = predicted.assign(P=1 - predicted.p)
+    result = sitesig.audit(table, "by_site", score="p", score_preserved="P", positive="mut")
+    assert result.auroc_standard > 0.7 > 0.5 > result.auroc_preserved
+
+
+def test_the_site_is_not_an_outcome(cohort):
+    with pytest.raises(InputError, match="Give another outcome"):
+        sitesig.audit(cohort[0], "site", features=cohort[1])
 
 
 def test_preserved_scores_from_folds_that_split_a_site_are_refused(predicted):
