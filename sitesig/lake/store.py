@@ -18,6 +18,7 @@ from sitesig.lake.records import Manifest, Record, StoredFile, library_versions
 from sitesig.lake.sealed import read_sealed, write_sealed
 
 FORMAT_VERSION = 1
+_POINTERS = "current/*/[!.]*.json"
 _ALWAYS_HASHED_BYTES = 256 * 1024  # hashing this much costs no more than looking its digest up
 
 
@@ -172,9 +173,14 @@ class Lake:
         version = self.current_version(cohort, asset)
         return self.manifest(version) if version else None
 
+    def mutable_files(self) -> list[Path]:
+        """The study's current state: all that a run replaces, since other files are only ever added."""
+        found = [*self.front.glob("*"), *self.front.glob(_POINTERS)]
+        return [file for file in found if file.is_file()]
+
     def current_versions(self, *, of_all_studies: bool = False) -> list[str]:
         fronts = [self.root, *self.root.glob("studies/*")] if of_all_studies else [self.front]
-        pointers = sorted(pointer for front in fronts for pointer in front.glob("current/*/[!.]*.json"))
+        pointers = sorted(pointer for front in fronts for pointer in front.glob(_POINTERS))
         return list(filter(None, map(_pointed_at, pointers)))
 
 

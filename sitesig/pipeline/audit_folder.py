@@ -17,6 +17,7 @@ from sitesig.arrays import write_array
 from sitesig.atomic import replacing
 from sitesig.errors import InputError
 from sitesig.features.frames import identifier_text
+from sitesig.lake.store import Lake
 from sitesig.study.file import STUDY_FILE, Study, load_study
 from sitesig.study.settings import StudySettings
 
@@ -48,9 +49,8 @@ def claimed(folder: Path) -> Iterator[None]:
 
 
 def _replaceable(folder: Path) -> list[Path]:
-    lake = StudySettings.model_fields["lake"].default
-    patterns = (STUDY_FILE, f"{_SAVED}*", f"{lake}/*", f"{lake}/current/*/*")
-    return [file for pattern in patterns for file in folder.glob(pattern) if file.is_file()]
+    lake = Lake(folder / StudySettings.model_fields["lake"].default)
+    return [*folder.glob(STUDY_FILE), *folder.glob(f"{_SAVED}*.*"), *lake.mutable_files()]
 
 
 def write_study(folder: Path, settings: dict[str, Any]) -> Study:
