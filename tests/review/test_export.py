@@ -54,7 +54,9 @@ def test_it_holds_the_results_and_no_tiles(bundle):
 
 
 def test_names_can_be_kept_and_then_stay_text(reviewed, tmp_path):
-    texts = dict(texts_of(kept := sitesig.export(reviewed, tmp_path / "kept.zip", keep_names=True)))
+    with pytest.warns(match="key lists nothing"):
+        kept = sitesig.export(reviewed, tmp_path / "kept.zip", keep_names=True, key=tmp_path / "key.csv")
+    texts = dict(texts_of(kept))
     patients = set(pd.read_csv(io.StringIO(texts["tables/1-demo/patients.csv"])).patient)
     assert {*HOSTILE.values(), "'=1+1"} - patients == {"=1+1"}
     assert "<script>alert" not in texts["report.html"]

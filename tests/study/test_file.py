@@ -50,6 +50,13 @@ def test_a_file_saved_on_windows_reads_the_same(tmp_path, encoding):
     assert load(tmp_path, MINIMAL.replace("\n", "\r\n"), encoding) == load(tmp_path, MINIMAL)
 
 
+@pytest.mark.parametrize(("name", "remedy"), [("review.ZIP", "unzip it"), ("report.html", "give the study")])
+def test_a_bundle_or_report_is_not_taken_for_a_study(tmp_path, name, remedy):
+    (tmp_path / name).write_text(MINIMAL)
+    with pytest.raises(InputError, match=f"{name} is not a study.*{remedy}"):
+        load_study(tmp_path / name)
+
+
 @pytest.mark.parametrize("name", PRESETS)
 def test_a_preset_is_valid_and_never_overwrites(tmp_path, name):
     assert load_study(write_preset(tmp_path, name)).settings.cohorts
