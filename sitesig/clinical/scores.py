@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from sitesig.clinical.cohort import EXCLUSION_COLUMNS, ClinicalCohort, stacked
@@ -29,6 +30,7 @@ def with_scores(
         raise InputError(
             f"{joined.where(next(iter(scores.columns.values())))} has no score for any labelled row."
         )
+    _refuse_equal_schemes(found, scores)
     key = unit_of(units)
     unscored = units[~units[key].isin(found[key])].assign(reason="no score, or no fold")
     exclusions = stacked([cohort.exclusions, unscored], EXCLUSION_COLUMNS)
@@ -42,7 +44,6 @@ def _read_scores(joined: JoinedTables, scores: Scores, units: pd.DataFrame) -> p
     """
     key = unit_of(units)
     classes, parts = sorted(units["label"].unique()), []
-    _refuse_one_column_for_both(joined, scores, classes)
     for scheme, column in scores.columns.items():
         wide = _score_columns(joined, column, classes, scores.positive, key).reindex(units[key])
         fold = _folds(joined, scheme, scores).reindex(units["patient"]).to_numpy()
@@ -53,15 +54,13 @@ def _read_scores(joined: JoinedTables, scores: Scores, units: pd.DataFrame) -> p
     return long[~long[key].isin(long.loc[long["score"].isna() | no_fold, key])]
 
 
-def _refuse_one_column_for_both(joined: JoinedTables, scores: Scores, classes: list[str]) -> None:
-    def meant(column: str) -> set[tuple[str, str]]:
-        names = [column, *(f"{column}_{name}" for name in classes)]
-        return {place for name in names for place in joined.find(name).items()}
-
-    if scores.standard and scores.preserved and meant(scores.standard) & meant(scores.preserved):
+def _refuse_equal_schemes(found: pd.DataFrame, scores: Scores) -> None:
+    by_scheme = [rows.to_numpy() for _, rows in found.groupby("scheme")["score"]]
+    if len(by_scheme) == 2 and np.array_equal(*by_scheme):
         raise InputError(
-            f"'{scores.standard}' cannot be out-of-fold under both standard and preserved-site folds. "
-            "Give it only for the kind of folds that its model was trained under."
+            f"'{scores.standard}' and '{scores.preserved}' are the same scores, which cannot be out-of-fold "
+            "under both standard and preserved-site folds. "
+            "Give them only for the kind of folds that their model was trained under."
         )
 
 
@@ -72,7 +71,9 @@ def _score_columns(
         cells = joined.cells(name)
         return numbers(cells["value"], joined.where(name)).groupby(cells[key]).mean()
 
-    if all(joined.has(f"{column}_{name}") for name in classes):
+    # Beside a column `p`, `p_0` and `p_1` may well be an ensemble's members.
+    named_alone = len(classes) == 2 and joined.has(column)
+    if not named_alone and all(joined.has(f"{column}_{name}") for name in classes):
         return pd.DataFrame({name: mean(f"{column}_{name}") for name in classes})
     if len(classes) != 2:
         raise InputError(

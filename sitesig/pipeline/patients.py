@@ -44,7 +44,7 @@ def build_patients(scope: Scope) -> Record:
     settings |= {"min_site_size": scope.settings.min_site_size, "seed": scope.settings.seed}
     return scope.derive(
         "patients",
-        1,
+        2,
         lambda: _assemble(scope),
         reads=[CLINICAL_SOURCES, SLIDE_SOURCES, USER_FEATURES],
         settings=settings,
