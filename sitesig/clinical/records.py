@@ -85,6 +85,8 @@ def _patients(source: str, table: pd.DataFrame, columns: Columns) -> pd.Series:
         column = find_column(table.columns, name)
         if column and (barcodes := _barcodes(table[column])).notna().any():
             return barcodes
+    if len(table.columns) == 1:
+        raise InputError(f"{source} has one column, not of patients. Separate columns by commas or tabs.")
     raise InputError(
         f"{source} has no patient column. Name it with --patient or `columns: {{patient: NAME}}`. "
         f"{suggest('patient', table.columns)}"

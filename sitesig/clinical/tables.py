@@ -1,6 +1,8 @@
 """A table as people save it, or as it was published, read into a frame of text."""
 
 from collections import Counter
+from collections.abc import Iterable
+from contextlib import suppress
 from itertools import chain, islice
 from pathlib import Path
 from statistics import median_low
@@ -8,9 +10,9 @@ from statistics import median_low
 import numpy as np
 import pandas as pd
 
-from sitesig.clinical.columns import BARCODE_NAMES, PATIENT_NAMES, find_column
+from sitesig.clinical.columns import BARCODE_NAMES, PATIENT_NAMES, column_key, find_column
 from sitesig.clinical.grids import Grid, read_grids
-from sitesig.clinical.values import clean_cells, tidy
+from sitesig.clinical.values import clean_cells, listed, tidy
 from sitesig.errors import InputError
 
 _ROWS_SEARCHED_FOR_HEADER = 60
@@ -27,20 +29,38 @@ def read_table(path: Path) -> pd.DataFrame:
     """
     path = Path(path)
     chosen: tuple[Grid, int] | None = None
-    for grid in read_grids(path):
-        header = _header_row(grid)
-        if header is None:
-            continue
+    sheets = ((grid, header) for grid in read_grids(path) if (header := _header_row(grid)) is not None)
+    for grid, header in sheets:
         chosen = chosen or (grid, header)
         if _names_patients(grid[header]):
             chosen = (grid, header)
             break
     if chosen is None:
         raise InputError(f"{path} is empty. Export the table again.")
-    table = _primary_diagnoses(_frame(path, *chosen))
+    table = _frame(path, *chosen)
+    if others := _patients_on_other_sheets(path, chosen[0][chosen[1]], table, sheets):
+        raise InputError(
+            f"{path} has several sheets with the same columns, and the first lacks {listed(others)}. "
+            "Put all patients on one sheet, or hide the sheets that are not wanted."
+        )
+    table = _primary_diagnoses(table)
     if table.empty:
         raise InputError(f"{path} has a header but no rows. Export the table again.")
     return table.reset_index(drop=True)
+
+
+def _patients_on_other_sheets(
+    path: Path, names: list[str], table: pd.DataFrame, sheets: Iterable[tuple[Grid, int]]
+) -> list[str]:
+    """Such a sheet may hold the next batch, or those whom the study excluded, so neither reading is safe."""
+    key, found = find_column(table.columns, *PATIENT_NAMES, *BARCODE_NAMES), set[str]()
+    # A sheet that cannot be read as a table is none of these.
+    with suppress(InputError):
+        for grid, header in sheets:
+            if key and set(map(column_key, grid[header])) - {""} == set(map(column_key, names)) - {""}:
+                other = _frame(path, grid, header)
+                found |= set(other[find_column(other.columns, key)].dropna()) - set(table[key])
+    return sorted(found)
 
 
 def _filled(row: list[str]) -> int:
@@ -84,7 +104,8 @@ def _frame(path: Path, grid: Grid, header: int) -> pd.DataFrame:
         if len(row) > width and _filled(row[width:]):
             raise InputError(
                 f"{path}, row {number} has {len(row)} cells, but the header (row {header + 1}) has {width}. "
-                "Name every column, and put quotation marks around values that hold the separator."
+                "Name every column (in R, `row.names = FALSE`), "
+                "and put quotation marks around values that hold the separator."
             )
         # Files joined end to end repeat their header.
         if any(row) and row != grid[header]:

@@ -41,6 +41,7 @@ SAVED = {
     "biotab": text("\t", rows=[ROWS[0], list("abcd"), ["CDE_ID:"] * 4, *ROWS[1:]]).encode(),
     "gzip": gzip.compress(text().encode(), mtime=0),
     "workbook": workbook([["Read me", "first"], ["a", "b"]], [["Title"], [], *ROWS]),
+    "filtered copy": workbook(ROWS, ROWS[:2], [["patient", "note"], ["someone else", "x"]]),
 }
 
 
@@ -91,6 +92,7 @@ def test_a_gdc_export_gives_the_primary_diagnosis(tmp_path):
         (b'[\n {"patient": "a"}]', "JSON"),
         (b"version https://git-lfs.github.com/spec/v1\n", "LFS"),
         (SAVED["workbook"][:500], "workbook"),
+        pytest.param(workbook(ROWS[:2], [["Batch 2"], ROWS[0], *ROWS[2:]]), "several sheets", id="batches"),
         (SAVED["gzip"][:30], "cannot be read"),
     ],
 )
