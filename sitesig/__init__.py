@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import Any
 
+from sitesig.errors import naming_extras
+
 # Imported on first use, so that `import sitesig` stays instant.
 _MODULE_OF = {
     "PreservedSiteKFold": "sitesig.folds.splitter",
@@ -22,7 +24,8 @@ def __getattr__(name: str) -> Any:
     if name == "stain":
         return import_module("sitesig.stain")
     if name in _MODULE_OF:
-        return getattr(import_module(_MODULE_OF[name]), name)
+        with naming_extras():
+            return getattr(import_module(_MODULE_OF[name]), name)
     raise AttributeError(f"module 'sitesig' has no attribute '{name}'")
 
 

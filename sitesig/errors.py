@@ -36,8 +36,6 @@ def blaming_content(refusal: Callable[[Exception], InputError]) -> Iterator[None
 
 
 _EXTRA_OF_MODULE = {
-    **dict.fromkeys(("cvxpy", "pyscipopt"), "cvxpy"),
-    **dict.fromkeys(("spams", "staintools"), "vahadane"),
     **dict.fromkeys(("cv2", "huggingface_hub", "imagecodecs", "keras", "keras_hub", "openslide"), "slides"),
     **dict.fromkeys(("openvino", "shapely", "simplejpeg", "tensorflow", "tifffile", "umap"), "slides"),
     **dict.fromkeys(("celery", "dagster_celery", "dagster_postgres", "psycopg2", "redis"), "cluster"),
@@ -45,12 +43,27 @@ _EXTRA_OF_MODULE = {
 _SQLITE_CANNOT_WRITE = ("SQLITE_FULL", "SQLITE_IOERR", "SQLITE_CANTOPEN", "SQLITE_READONLY")
 
 
+def _extra_to_add(error: ModuleNotFoundError) -> str | None:
+    extra = _EXTRA_OF_MODULE.get(error.name or "")
+    return extra and f"This needs {error.name}. Add it with: pip install 'sitesig[{extra}]'"
+
+
+@contextmanager
+def naming_extras() -> Iterator[None]:
+    """For calls from Python, which no command explains."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        error.msg = _extra_to_add(error) or error.msg
+        raise
+
+
 def explain(error: BaseException) -> SitesigError | None:
     """The error in the user's terms, or None if it is a fault of sitesig's own."""
     if isinstance(error, SitesigError):
         return error
-    if isinstance(error, ModuleNotFoundError) and (extra := _EXTRA_OF_MODULE.get(error.name or "")):
-        return RunError(f"This needs {error.name}. Add it with: pip install 'sitesig[{extra}]'")
+    if isinstance(error, ModuleNotFoundError) and (remedy := _extra_to_add(error)):
+        return RunError(remedy)
     if refusal := _systems_refusal(error):
         return RunError(f"{refusal}. Finished work is kept; put that right and run again.")
     return None

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from sitesig.errors import InputError, RunError
+from sitesig.errors import InputError, RunError, naming_extras
 from sitesig.models.networks import set_precision
 from sitesig.models.prepared import GRAPH, KERAS, WEIGHTS, prepare
 from sitesig.models.runtime import cpu_precision, has_gpu, import_keras, import_openvino, keras_device
@@ -114,6 +114,7 @@ class KerasEncoder(Encoder):
             return np.asarray(self._network.predict_on_batch(tiles), np.float32)
 
 
+@naming_extras()
 def load_encoder(
     name: str | Path, *, precision: Precision | None = None, pixels: PixelScale | None = None
 ) -> Encoder:

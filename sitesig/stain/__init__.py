@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import Any
 
+from sitesig.errors import naming_extras
+
 # Imported on first use, so that reading the names of the conditions loads no compiler.
 _MODULE_OF = {
     "Macenko": "macenko",
@@ -18,7 +20,8 @@ __all__ = list(_MODULE_OF)
 
 def __getattr__(name: str) -> Any:
     if name in _MODULE_OF:
-        return getattr(import_module(f"{__name__}.{_MODULE_OF[name]}"), name)
+        with naming_extras():
+            return getattr(import_module(f"{__name__}.{_MODULE_OF[name]}"), name)
     raise AttributeError(f"module '{__name__}' has no attribute '{name}'")
 
 

@@ -44,8 +44,8 @@ def _learn_stains(pixels: np.ndarray) -> np.ndarray:
         from staintools import VahadaneStainExtractor
     except ImportError as error:
         raise InputError(
-            f"Vahadane needs StainTools and SPAMS ({error}). Install sitesig's extra 'vahadane', "
-            "or choose 'macenko_slide'."
+            f"Vahadane needs StainTools and SPAMS ({error}). Choose 'macenko_slide', "
+            "or add them with: pip install 'sitesig[vahadane]'"
         ) from error
     # StainTools learns for one second of the clock, on every core, and has no argument to change that.
     # A fixed number of steps on one thread gives the same answer on every run.
