@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from sitesig.bias.auroc import ratio, score_interval
+from sitesig.bias.auroc import score_interval
 from sitesig.bias.units import codes
 
 _UNKNOWN_GROUP = "(unknown)"
@@ -18,8 +18,8 @@ def error_rates(
     """A row for each scheme, group and class, with that class taken as positive.
 
     `units` and `scores` are as for `assess_outcome`; `groups` names each row's site or subgroup. A row is
-    called for the class whose score is highest relative to the class's share of the other folds, which
-    is what training on balanced classes gives. Rates count patients, not slides or tiles:
+    called for each class whose score exceeds the class's share of the other folds, which is what training
+    that class against the rest, balanced, gives. Rates count patients, not slides or tiles:
     `false_positive_rate` of the `negatives`, and `false_negative_rate` of the `positives`, each with a
     95% Wilson interval (`_low`, `_high`). `false_discovery_rate`, the share of positive calls that are
     wrong, is the quantity that the paper plots.
@@ -31,7 +31,7 @@ def error_rates(
     for scheme, values in scores.items():
         called = _calls(np.asarray(values), truth, codes(units[f"{scheme}_fold"]))
         for column, name in enumerate(classes):
-            positive, call = truth[:, column], called == column
+            positive, call = truth[:, column], called[:, column]
             rates = pd.concat(
                 [
                     _rate(call, ~positive, group, patient, "negatives", "false_positive_rate"),
@@ -45,12 +45,12 @@ def error_rates(
 
 
 def _calls(scores: np.ndarray, truth: np.ndarray, fold: np.ndarray) -> np.ndarray:
-    """The column called for each row. A class that the other folds lack is never called."""
-    called = np.empty(len(fold), int)
+    """One class at a time: in a contest of all, a very rare one's noise would take the others' calls."""
+    called = np.empty(scores.shape, bool)
     for held_out in range(fold.max() + 1):
         test = fold == held_out
         shares = truth[~test if fold.any() else test].mean(axis=0)
-        called[test] = np.nan_to_num(ratio(scores[test], shares), nan=-np.inf).argmax(axis=1)
+        called[test] = (shares > 0) & (scores[test] > shares * scores[test].sum(axis=1, keepdims=True))
     return called
 
 

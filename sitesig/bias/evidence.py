@@ -10,7 +10,7 @@ from sitesig.bias import calibration, inflation, paper_tests, signal
 from sitesig.bias.auroc import Estimate
 from sitesig.bias.corrections import Correction
 from sitesig.bias.results import SCHEMES, OutcomeEvidence
-from sitesig.bias.units import Scheme, Units, codes, group_sums
+from sitesig.bias.units import Scheme, Units, codes, scored_classes
 from sitesig.errors import InputError
 from sitesig.folds.standard import label_counts, standard_folds
 
@@ -109,19 +109,9 @@ def _encode(
     is_class = label[order, None] == np.arange(len(present))
     site = codes(units["site"])[order]
     folds = {name: codes(units[f"{name}_fold"])[order] for name in given}
-    scored = _scored_classes(is_class, site, folds.get("preserved"))
+    scored = scored_classes(is_class, site, folds.get("preserved"))
     schemes = {name: Scheme(folds[name], values[order][:, scored]) for name, values in given.items()}
     return order, Units(patient[order], site, is_class, scored), schemes
-
-
-def _scored_classes(is_class: np.ndarray, site: np.ndarray, preserved_fold: np.ndarray | None) -> np.ndarray:
-    """Classes found at two or more sites, and in each preserved-site fold that has classes to compare."""
-    scored = np.count_nonzero(group_sums(is_class, site, site.max() + 1), axis=0) > 1
-    if preserved_fold is not None:
-        in_fold = group_sums(is_class, preserved_fold, preserved_fold.max() + 1) > 0
-        comparable = in_fold[in_fold.sum(axis=1) > 1]
-        scored &= comparable.all(axis=0) & comparable.any(axis=0)
-    return np.flatnonzero(scored)
 
 
 def _site_only_folds(units: pd.DataFrame, seed: int) -> np.ndarray:

@@ -23,6 +23,16 @@ def group_sums(values: np.ndarray, group: np.ndarray, groups: int) -> np.ndarray
     return np.stack([np.bincount(group, column, groups) for column in values.T], axis=1)
 
 
+def scored_classes(is_class: np.ndarray, site: np.ndarray, preserved_fold: np.ndarray | None) -> np.ndarray:
+    """Classes found at two or more sites, and in each preserved-site fold that has classes to compare."""
+    scored = np.count_nonzero(group_sums(is_class, site, site.max() + 1), axis=0) > 1
+    if preserved_fold is not None:
+        in_fold = group_sums(is_class, preserved_fold, preserved_fold.max() + 1) > 0
+        comparable = in_fold[in_fold.sum(axis=1) > 1]
+        scored &= comparable.all(axis=0) & comparable.any(axis=0)
+    return np.flatnonzero(scored)
+
+
 @dataclass(frozen=True)
 class Units:
     """Rows (patients, or slides), sorted by patient."""

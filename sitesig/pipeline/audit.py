@@ -22,6 +22,7 @@ from sitesig.pipeline.graph import select_assets
 from sitesig.pipeline.local import run_locally
 from sitesig.pipeline.report import current_report
 from sitesig.pipeline.scope import Scope
+from sitesig.pipeline.scored import outcome_predictions, widen
 from sitesig.study.file import Study
 from sitesig.study.settings import SITE
 
@@ -41,6 +42,7 @@ class Audit(OutcomeEvidence):
     site_auroc: float
     feature_columns: tuple[str, ...]
     columns_left_out: dict[str, str]
+    unscored_classes: tuple[str, ...]  # at too few sites; their patients count against the other classes
     left_out: dict[str, int]  # patients and slides, by reason
     corrections: list[dict[str, Any]]  # the rows of `mitigations`, best first
     report: Path | None
@@ -133,18 +135,19 @@ def _result(study: Study, report: Path | None) -> Audit:
     [row] = scope.frame(OUTCOME_BIAS).to_dict("records")
     reasons = scope.frame(FEATURE_COLUMNS).set_index("name")["excluded_reason"]
     excluded = scope.frame(EXCLUSIONS)
+    wholly = excluded["outcome"].isna()
+    also = (excluded["outcome"] == row["outcome"]) & ~excluded["patient"].isin(excluded["patient"][wholly])
+    unscored = [name for *_, rows in outcome_predictions(scope) for name in widen(rows).unscored_classes]
     known = {field.name for field in fields(Audit)}
     return Audit(
         **{name: value for name, value in row.items() if name in known},
         site_auroc=next(iter(scope.frame(SITE_PREDICTION)["auroc"]), nan),
         feature_columns=tuple(reasons.index[reasons.isna()]),
         columns_left_out=reasons.dropna().to_dict(),
+        unscored_classes=tuple(unscored),
         left_out={
             **_count("slides", scope.frame(PATIENT_SLIDES)["excluded_reason"]),
-            **_count(
-                "patients or labels",
-                excluded.loc[excluded["outcome"].isna() | (excluded["outcome"] == row["outcome"]), "reason"],
-            ),
+            **_count("patients or labels", excluded.loc[wholly | also, "reason"]),
         },
         corrections=scope.frame(MITIGATIONS).to_dict("records"),
         report=report,

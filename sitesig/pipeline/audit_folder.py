@@ -65,7 +65,7 @@ def as_file(source: Source, folder: Path, role: str) -> str:
     if isinstance(source, str | Path):
         path = Path(source).expanduser().absolute()
         if not path.exists():
-            raise InputError(f"There is no {role} at {path}. Check the path.")
+            raise InputError(f"The {role} cannot be found at {path}. Check the path.")
         return Path(os.path.relpath(path.parent.resolve() / path.name, folder)).as_posix()
     stem = folder / f"{_SAVED}{role}"
     if not isinstance(source, pd.DataFrame):

@@ -29,6 +29,7 @@ def count_errors(scope: Scope) -> Record:
                 groupings = {name: scored.units["patient"].map(groups) for name, groups in group_of.items()}
                 for name, groups in {"site": scored.units["site"], **groupings}.items():
                     rates = error_rates(scored.units, scored.scores, scored.classes, groups)
+                    rates = rates[~rates["positive_class"].isin(scored.unscored_classes)]
                     parts.append(
                         rates.assign(
                             outcome=outcome, condition=condition, grouped_by=name, subgroup=rates["group"]
@@ -37,5 +38,5 @@ def count_errors(scope: Scope) -> Record:
         return {ERROR_RATES: pd.concat(parts)}
 
     return scope.derive(
-        "error_rates", 1, make, reads=[PREDICTIONS, LABELS], settings={"subgroups": subgroups}
+        "error_rates", 2, make, reads=[PREDICTIONS, LABELS], settings={"subgroups": subgroups}
     )

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from sitesig.bias.units import codes, scored_classes
 from sitesig.clinical.columns import unit_of
 from sitesig.lake.tables.models import PREDICTIONS
 from sitesig.pipeline.scope import Scope
@@ -25,6 +26,14 @@ class Scored:
     @property
     def are_probabilities(self) -> bool:
         return all(scores.min() >= 0 and scores.max() <= 1 for scores in self.scores.values())
+
+    @property
+    def unscored_classes(self) -> list[str]:
+        """Those at too few sites for an AUROC, where the other classes have one."""
+        is_class = self.units["label"].to_numpy(str)[:, None] == np.array(self.classes)
+        folds = codes(self.units["preserved_fold"]) if "preserved" in self.scores else None
+        scored = scored_classes(is_class, codes(self.units["site"]), folds)
+        return [name for at, name in enumerate(self.classes) if at not in scored and len(scored) > 1]
 
 
 def outcome_predictions(scope: Scope) -> Iterator[tuple[str, str, pd.DataFrame]]:

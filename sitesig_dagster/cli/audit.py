@@ -100,6 +100,8 @@ def audit(
     for reason in dict.fromkeys(result.columns_left_out.values()):
         names = [name for name, why in result.columns_left_out.items() if why == reason]
         print(f"Not used ({reason}): {some(names)}")
+    for name in result.unscored_classes:
+        print(f"The class '{name}' is at too few sites to be scored.")
     for reason, count in result.left_out.items():
         print(f"Left out {count:,} {reason}")
     if result.corrections:

@@ -142,6 +142,15 @@ def test_error_rates_count_patients():
     assert rates.loc["(unknown)", "positives"] == 1
 
 
+def test_a_rare_class_takes_no_calls_from_the_others():
+    rng, label = np.random.default_rng(0), np.array(["a", "b"] * 150 + ["rare"] * 3)
+    units = pd.DataFrame({"patient": range(303), "label": label, "standard_fold": np.arange(303) % 3})
+    a, rare = np.where(label == "a", 0.8, 0.2), rng.uniform(0, 0.05, 303)
+    scores = np.column_stack([a * (1 - rare), (1 - a) * (1 - rare), rare])
+    rates = error_rates(units, {"standard": scores}, ["a", "b", "rare"], np.zeros(303))
+    assert rates["false_negative_rate"].tolist()[:2] == [0, 0]
+
+
 def test_standard_folds_send_false_positives_to_sites_of_high_prevalence():
     units, scores, classes, _ = scored_cohort(0.5, patients=600)
     table = error_rates(units, scores, classes, units["site"]).query(

@@ -91,9 +91,37 @@ def test_one_set_of_scores_says_what_it_cannot_show_and_is_never_flipped(predict
 def test_one_column_is_not_taken_for_both_kinds_of_folds(predicted):
     with pytest.raises(InputError, match="both standard and preserved-site"):
         sitesig.audit(predicted, "by_site", score="p", score_preserved="P", positive="mut")
-    by_class = predicted.assign(q_mut=predicted.p, q_wt=1 - predicted.p)
+    copied = predicted.assign(q_mut=predicted.p, q_wt=1 - predicted.p)
     with pytest.raises(InputError, match="both standard and preserved-site"):
-        sitesig.audit(by_class, "by_site", score="q", score_preserved="Q")
+        sitesig.audit(copied, "by_site", score="p", score_preserved="q", positive="mut")
+
+
+def test_the_named_column_is_read_and_not_an_ensembles_members(predicted):
+    members = pd.DataFrame(np.random.default_rng(0).random((300, 3))).add_prefix("p_")
+    table = predicted.assign(by_site=(predicted.by_site == "mut").astype(int)).join(members)
+    by_fold = [roc_auc_score(rows.by_site, rows.p) for _, rows in table.groupby("standard_fold")]
+    assert sitesig.audit(table, "by_site", score="p").auroc_standard == pytest.approx(np.mean(by_fold))
+
+
+def test_a_mistyped_label_is_named_and_leaves_the_error_rates_sound(cohort, tmp_path):
+    missed = "sum(false_negative_rate * positives) / sum(positives)"
+
+    def audited(labels):
+        result = sitesig.audit(cohort[0].assign(biology=labels), "biology", features=cohort[1], out=tmp_path)
+        rates = sql(tmp_path, f"SELECT positive_class, {missed} FROM error_rates GROUP BY ALL")
+        return result.unscored_classes, dict(rates.to_numpy())
+
+    labels = cohort[0].biology.map({0: "neg", 1: "pos"})
+    assert audited(labels.mask(labels.index == 0, "pso")) == (
+        ("pso",),
+        pytest.approx(audited(labels)[1], abs=0.05),
+    )
+
+
+def test_a_patient_is_counted_as_left_out_once(cohort):
+    table = cohort[0].assign(biology=cohort[0].biology.mask(cohort[0].index < 30))
+    result = sitesig.audit(table, "biology", features=cohort[1][20:])
+    assert (result.n, sorted(result.left_out.values())) == (270, [10, 20])
 
 
 def test_two_columns_whose_names_differ_only_in_case_are_two_sets_of_scores(predicted):
