@@ -126,6 +126,11 @@ def functions(size: int, scratch: Path) -> None:
     for name in ("Macenko", "Reinhard", "Vahadane", "WSICS"):
         with timing(f"`{name}`, {size} tiles"):
             getattr(sitesig.stain, name)().fit(image).transform(tiles)
+    with timing(f"`fit_condition`, `load_condition` and `apply`, {size} tiles"):
+        condition = sitesig.stain.load_condition("macenko", sitesig.stain.fit_condition("macenko", image))
+        normalised, _ = condition.for_slide(tiles).apply(tiles, seed=0)
+    with timing(f"`changed_share`, {size} tiles"):
+        sitesig.stain.changed_share(tiles, normalised)
     with timing(f"`load_encoder` and `embed`, {size} tiles"):
         sitesig.load_encoder("hf://timm/resnet18.a1_in1k").embed(tiles)
 

@@ -123,4 +123,5 @@ def assert_undisturbed(study, finished_study):
     for table in sql(finished_study, "SHOW TABLES").name:
         ours, theirs = (sql(one, f"FROM {table}") for one in (study, finished_study))
         pd.testing.assert_frame_equal(ours, theirs, obj=table)
-    assert sitesig.verify(study).failures == []
+    verification = sitesig.verify(study)
+    assert verification.passed, verification
