@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from sitesig.bias.auroc import score_interval
-from sitesig.bias.units import codes
+from sitesig.bias.auroc import ratio, score_interval
+from sitesig.bias.units import codes, crossed, group_sums
 
 _UNKNOWN_GROUP = "(unknown)"
 
@@ -25,23 +25,23 @@ def error_rates(
     wrong, is the quantity that the paper plots.
     """
     truth = units["label"].to_numpy(str)[:, None] == np.asarray(classes, dtype=str)
-    group = pd.Series(np.asarray(groups, dtype=object)).fillna(_UNKNOWN_GROUP).astype(str).to_numpy()
-    patient = units["patient"].to_numpy()
-    tables = []
-    for scheme, values in scores.items():
-        called = _calls(np.asarray(values), truth, codes(units[f"{scheme}_fold"]))
-        for column, name in enumerate(classes):
-            positive, call = truth[:, column], called[:, column]
-            rates = pd.concat(
-                [
-                    _rate(call, ~positive, group, patient, "negatives", "false_positive_rate"),
-                    _rate(~call, positive, group, patient, "positives", "false_negative_rate"),
-                    _rate(~positive, call, group, patient, "called", "false_discovery_rate"),
-                ],
-                axis=1,
-            )
-            tables.append(rates.reset_index(names="group").assign(scheme=scheme, positive_class=name))
-    return pd.concat(tables).set_index(["scheme", "group", "positive_class"]).sort_index().reset_index()
+    named = pd.Series(np.asarray(groups, dtype=object)).fillna(_UNKNOWN_GROUP).astype(str)
+    group, names = pd.factorize(named, sort=True)
+    patient, rows = crossed(group, codes(units["patient"])), []
+    for scheme, values in sorted(scores.items()):
+        call = _calls(np.asarray(values), truth, codes(units[f"{scheme}_fold"]))
+        columns = {
+            **_rate(call, ~truth, group, patient, "negatives", "false_positive_rate"),
+            **_rate(~call, truth, group, patient, "positives", "false_negative_rate"),
+            **_rate(~truth, call, group, patient, "called", "false_discovery_rate"),
+        }
+        rows += [
+            {"scheme": scheme, "group": name, "positive_class": classes[column]}
+            | {key: table[at, column] for key, table in columns.items()}
+            for at, name in enumerate(names)
+            for column in np.argsort(classes)
+        ]
+    return pd.DataFrame(rows)
 
 
 def _calls(scores: np.ndarray, truth: np.ndarray, fold: np.ndarray) -> np.ndarray:
@@ -56,12 +56,15 @@ def _calls(scores: np.ndarray, truth: np.ndarray, fold: np.ndarray) -> np.ndarra
 
 def _rate(
     wrong: np.ndarray, eligible: np.ndarray, group: np.ndarray, patient: np.ndarray, count: str, rate: str
-) -> pd.DataFrame:
-    """Per group, the eligible patients and the mean of each one's share of wrong calls."""
-    by_group = pd.Series(np.where(eligible, wrong, np.nan)).groupby([group, patient]).mean().groupby(level=0)
-    table = pd.DataFrame({count: by_group.count(), rate: by_group.mean()})
-    table[[f"{rate}_low", f"{rate}_high"]] = [
-        score_interval(share, 1.96**2 / patients) if patients else (np.nan, np.nan)
-        for patients, share in table.itertuples(index=False)
-    ]
-    return table
+) -> dict[str, np.ndarray]:
+    """By group and class, the eligible patients and the mean of each one's share of wrong calls."""
+    group_of_patient = group[np.unique(patient, return_index=True)[1]]
+    errors, chances = (group_sums(rows, patient, patient.max() + 1) for rows in (wrong & eligible, eligible))
+    shares, patients = (
+        group_sums(rows, group_of_patient, group.max() + 1)
+        for rows in (errors / np.maximum(chances, 1), chances > 0)
+    )
+    mean, (low, high) = ratio(shares, patients), np.full((2, *patients.shape), np.nan)
+    for at in zip(*patients.nonzero(), strict=True):
+        low[at], high[at] = score_interval(mean[at], 1.96**2 / patients[at])
+    return {count: patients.astype(int), rate: mean, f"{rate}_low": low, f"{rate}_high": high}

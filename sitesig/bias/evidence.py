@@ -23,13 +23,14 @@ def assess_outcome(
     features: np.ndarray | None = None,
     correction: Correction = "none",
     seed: int = 0,
+    tests: bool = True,
 ) -> OutcomeEvidence:
     """Assess one outcome under one condition.
 
     `units` has a row per patient or slide: `patient`, `site`, `label`, and `standard_fold` or
     `preserved_fold` for each scheme in `scores`. Scores are (N, C), with columns ordered as `classes`.
     If they came from ridge heads, pass those heads' `features` (N, D) and `correction`: the test of signal
-    then refits them, which makes it exact and more powerful.
+    then refits them, which makes it exact and more powerful. Without `tests` it gives only the estimates.
     """
     _check(units, scores, classes, features)
     if units["label"].nunique() < 2:
@@ -41,14 +42,20 @@ def assess_outcome(
         reason = "Too few folds or sites hold two of the classes for the scores to be compared."
         return OutcomeEvidence.not_assessable(len(units), reason)
 
-    # A stream for each test, so that adding one scheme's scores leaves the other's results unchanged.
-    signal_rng, outcome_rng, scores_rng, paper_rng = np.random.default_rng(seed).spawn(4)
     standard, preserved = schemes.get("standard"), schemes.get("preserved")
     strictest, loosest = schemes[max(schemes, key=SCHEMES.index)], schemes[min(schemes, key=SCHEMES.index)]
     estimates = {name: Estimate.across_sites(coded, scheme) for name, scheme in schemes.items()}
     within_site = Estimate.within_sites(coded, strictest)
-    found: dict[str, Any] = {
-        **_accuracy(coded, schemes, {**estimates, "within_site": within_site}),
+    found: dict[str, Any] = _accuracy(coded, schemes, {**estimates, "within_site": within_site})
+    if standard and not np.isnan(within_site.value):
+        excess = estimates["standard"].excess_over(within_site)
+        found["inflation"], found["inflation_low"], found["inflation_high"] = excess
+    if not tests:
+        return OutcomeEvidence(len(units), **found)
+
+    # A stream for each test, so that adding one scheme's scores leaves the other's results unchanged.
+    signal_rng, outcome_rng, scores_rng, paper_rng = np.random.default_rng(seed).spawn(4)
+    found |= {
         **_paper_tests(coded, schemes, paper_rng),
         "auroc_site_only": inflation.site_only_auroc(coded, _site_only_folds(units.iloc[order], seed)),
         "p_outcome_by_site": inflation.outcome_by_site_p(coded, outcome_rng),
@@ -69,9 +76,8 @@ def assess_outcome(
         found["signal_test"] = "fixed_scores"
         found["p_signal"] = signal.fixed_scores_signal_p(coded, strictest, signal_rng)
     if standard:
-        auroc = estimates["standard"]
-        found["inflation"], found["inflation_low"], found["inflation_high"] = auroc.excess_over(within_site)
-        found["p_inflation"] = inflation.inflation_p(coded, standard, auroc.value, found["p_outcome_by_site"])
+        auroc = estimates["standard"].value
+        found["p_inflation"] = inflation.inflation_p(coded, standard, auroc, found["p_outcome_by_site"])
     return OutcomeEvidence(len(units), **found)
 
 

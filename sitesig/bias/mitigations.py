@@ -39,7 +39,7 @@ def assess_mitigation(
         scheme: out_of_fold_scores(features, units, units[f"{scheme}_fold"], classes, correction=correction)
         for scheme in SCHEMES
     }
-    evidence = assess_outcome(units, scores, classes, seed=seed)
+    evidence = assess_outcome(units, scores, classes, tests=False)
     site = predict_sites(
         features,
         units,

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from sitesig.bias.results import SCHEMES
+from sitesig.bias.units import codes
 from sitesig.clinical.columns import unit_of
 from sitesig.errors import RunError
 from sitesig.lake.fingerprint import digest_rows
@@ -29,17 +30,21 @@ class Dataset:
     @property
     def fills_every_fold(self) -> bool:
         """Folds are planned before slides are read, so losses can leave one with nothing to compare."""
-        tested = [self.units.loc[held_out, "label"].nunique() > 1 for _, _, held_out in self.splits()]
+        tested = [len(np.unique(self._label[held_out])) > 1 for _, _, held_out in self.splits()]
         return sum(tested) == self.planned_splits
+
+    @cached_property
+    def _label(self) -> np.ndarray:
+        return codes(self.units["label"])
 
     def splits(self) -> list[tuple[str, int, np.ndarray]]:
         """Each scheme and fold that leaves two classes to train on, with the mask of its test units."""
         splits = []
         for scheme in SCHEMES:
-            folds = self.units.get(f"{scheme}_fold")
-            for fold in [] if folds is None else sorted(folds.unique()):
-                held_out = (folds == fold).to_numpy()
-                if self.units.loc[~held_out, "label"].nunique() > 1:
+            folds = np.asarray(self.units.get(f"{scheme}_fold", []))
+            for fold in np.unique(folds):
+                held_out = folds == fold
+                if len(np.unique(self._label[~held_out])) > 1:
                     splits.append((scheme, int(fold), held_out))
         return splits
 
@@ -111,5 +116,7 @@ class Datasets:
         values = embeddings.by_slide if key == "slide" else embeddings.by_patient
         planned = int(units.filter(like="_fold").nunique().sum())
         # The others' slides were all excluded, each with its reason in the table `slides`.
-        units = units[units[key].isin(values.index)].reset_index(drop=True)
-        return Dataset(units, values.loc[units[key]].to_numpy(), key, planned)
+        rows = values.index.get_indexer(units[key])
+        return Dataset(
+            units[rows >= 0].reset_index(drop=True), values.to_numpy()[rows[rows >= 0]], key, planned
+        )

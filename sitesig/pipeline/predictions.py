@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from sitesig.lake.fingerprint import digest_value
@@ -28,8 +29,7 @@ def predict(scope: Scope) -> Record:
         checkpoints = scope.frame(MODEL_CHECKPOINTS).groupby(["outcome", "condition"], sort=False)
         for (outcome, condition), models in checkpoints:
             data = datasets.get(str(outcome), str(condition))
-            scored = pd.concat(_score(scope, data, model, slides) for model in models.itertuples())
-            parts.append(scored.assign(outcome=outcome, condition=condition))
+            parts.append(_score(scope, data, models, slides).assign(outcome=outcome, condition=condition))
         return {PREDICTIONS: pd.concat(parts)}
 
     inputs = {"datasets": digest_value([datasets.digests(*pair) for pair in datasets.pairs])}
@@ -42,15 +42,27 @@ def _given_scores(scope: Scope) -> pd.DataFrame:
     return scores.merge(folds, on=["patient", "slide", "scheme"]).assign(condition=scope.conditions[0])
 
 
-def _score(scope: Scope, data: Dataset, model: Any, slides: pd.DataFrame | None) -> pd.DataFrame:
-    held_out = (data.units[f"{model.scheme}_fold"] == model.fold).to_numpy()
-    units = data.units[held_out]
+def _score(scope: Scope, data: Dataset, models: pd.DataFrame, slides: pd.DataFrame | None) -> pd.DataFrame:
+    """A row for each model, each unit that it held out, and each class."""
+    classes, rows, scores = sorted(data.units["label"].unique()), [], []
+    for model in models.itertuples():
+        rows.append(held_out := np.flatnonzero(data.units[f"{model.scheme}_fold"].to_numpy() == model.fold))
+        # A class that no training patient had scores 0.
+        scores.append(
+            _scores_of(scope, data, model, held_out, slides).reindex(columns=classes, fill_value=0.0)
+        )
+    repeats = [len(held_out) * len(classes) for held_out in rows]
+    return data.units.iloc[np.concatenate(rows).repeat(len(classes))].assign(
+        **{name: models[name].to_numpy().repeat(repeats) for name in ("scheme", "fold")},
+        **{"class": classes * sum(map(len, rows)), "score": np.concatenate(scores).ravel()},
+    )
+
+
+def _scores_of(
+    scope: Scope, data: Dataset, model: Any, held_out: np.ndarray, slides: pd.DataFrame | None
+) -> pd.DataFrame:
     if slides is None:
         head = RidgeHead.load(scope.path(StoredFile(path=model.file, sha256=model.sha256)))
-        scores = pd.DataFrame(head.predict(data.features[held_out]), columns=head.classes)
-    else:
-        scores = held_out_scores(scope, scope.record(model.record), slides, data.unit).loc[units[data.unit]]
-    # A class that no training patient had scores 0.
-    scores = scores.set_axis(units.index).reindex(columns=sorted(set(data.units["label"])), fill_value=0.0)
-    long = scores.rename_axis(columns="class").stack().rename("score").reset_index("class")
-    return long.join(units).assign(scheme=model.scheme, fold=model.fold)
+        return pd.DataFrame(head.predict(data.features[held_out]), columns=head.classes)
+    scores = held_out_scores(scope, scope.record(model.record), slides, data.unit)
+    return scores.loc[data.units[data.unit].iloc[held_out]]

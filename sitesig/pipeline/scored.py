@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -27,7 +28,7 @@ class Scored:
     def are_probabilities(self) -> bool:
         return all(scores.min() >= 0 and scores.max() <= 1 for scores in self.scores.values())
 
-    @property
+    @cached_property
     def unscored_classes(self) -> list[str]:
         """Those at too few sites for an AUROC, where the other classes have one."""
         is_class = self.units["label"].to_numpy(str)[:, None] == np.array(self.classes)
@@ -47,9 +48,13 @@ def widen(predictions: pd.DataFrame) -> Scored:
     key = unit_of(predictions)
     units = predictions[["patient", "slide", "site", "label"]].drop_duplicates(key)
     units = units.sort_values(["patient", "slide"], ignore_index=True)
-    classes, scores = sorted(set(predictions["class"])), {}
-    for scheme, rows in predictions.groupby("scheme"):
-        wide = rows.pivot(index=key, columns="class", values="score")
-        scores[str(scheme)] = wide.reindex(index=units[key], columns=classes).to_numpy()
-        units[f"{scheme}_fold"] = units[key].map(rows.drop_duplicates(key).set_index(key)["fold"])
+    classes, scores = sorted(predictions["class"].unique()), {}
+    row = pd.Index(units[key]).get_indexer(predictions[key])
+    column = pd.Index(classes).get_indexer(predictions["class"])
+    score, fold = predictions["score"].to_numpy(), predictions["fold"].to_numpy()
+    for scheme, own in predictions.groupby("scheme").indices.items():
+        wide = scores[str(scheme)] = np.full((len(units), len(classes)), np.nan)
+        wide[row[own], column[own]] = score[own]
+        scored, first = np.unique(row[own], return_index=True)
+        units[f"{scheme}_fold"] = pd.Series(fold[own][first], index=scored)
     return Scored(units, scores, classes)
