@@ -1,7 +1,9 @@
 """A generated study of the shape of Howard et al.'s, with small slides: its time, memory and size."""
 
 import argparse
+import json
 import shutil
+import sys
 from collections import Counter
 from pathlib import Path
 
@@ -11,6 +13,7 @@ import pandas as pd
 import yaml
 
 from benchmarks.environments import WORK
+from benchmarks.sampled import WORKING
 from benchmarks.waiting import HEADER, time_command
 from sitesig.study.file import load_study
 from sitesig.synthetic.demo import PLANTED_VERDICTS, write_demo
@@ -19,16 +22,7 @@ from sitesig_dagster.instance import dagster_home
 _SITES_AND_OUTCOMES = ((14, 13), (14, 11), (13, 10), (13, 7), (13, 9), (13, 8))
 _FULL_SIZE = 3500
 _FLIPPED = 0.15
-# The steps that decode, normalise, embed or fit. The test of signal fits thousands of heads.
-_WORKING = (
-    "tile_store",
-    "image_statistics",
-    "tile_embeddings",
-    "mitigations",
-    "model_checkpoints",
-    "activation_maps",
-    "outcome_bias",
-)
+_SAMPLED = [sys.executable, "-m", "benchmarks.sampled"]
 
 
 def write_study(folder: Path, slides: int) -> Path:
@@ -74,14 +68,15 @@ def main() -> None:
         for made in ("data_lake", ".sitesig"):
             shutil.rmtree(folder / made, ignore_errors=True)
         print(f"\n| {len(list(folder.glob('*/slides/*'))):,} slides {HEADER}")
-        first, seconds = time_command("First run", "run", study), _seconds_by_step(study)
+        first = time_command("First run", profile := folder / "profile.json", "run", study, program=_SAMPLED)
+        seconds = _seconds_by_step(study)
         idle = time_command("A run with nothing to do", "run", study)
-        share = sum(seconds[f"{step}_map"] for step in _WORKING) / first.seconds
+        shares = {kind: time / first.seconds for kind, time in json.loads(profile.read_text()).items()}
         first_runs[slides] = first.seconds
         bars[f"under 4 GB at {slides:,}"] = first.gigabytes < 4
         bars[f"under 15 s when idle at {slides:,}"] = idle.seconds < 15
-        bars[f"80% of the time working at {slides:,}"] = share >= 0.8 or slides < _FULL_SIZE
-        print(f"\nBatches that decode, normalise, embed or fit take {share:.0%} of the first run.")
+        bars[f"80% of the time working at {slides:,}"] = shares[WORKING] >= 0.8 or slides < _FULL_SIZE
+        print("\nOf the first run:", "; ".join(f"{kind} {share:.0%}" for kind, share in shares.items()))
         print(f"The report is {(folder / 'data_lake/report.html').stat().st_size / 1e6:.1f} MB.")
         print(
             "Seconds:", ", ".join(f"{step} {time:.0f}" for step, time in seconds.most_common(20)), flush=True

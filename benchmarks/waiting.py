@@ -4,7 +4,7 @@ import resource
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -18,9 +18,11 @@ class Cost(NamedTuple):
     gigabytes: float
 
 
-def time_command(name: str, *arguments: object, cwd: Path | str | None = None) -> Cost:
+def time_command(
+    name: str, *arguments: object, cwd: Path | str | None = None, program: Sequence[str] = SITESIG
+) -> Cost:
     # A child's peak memory starts at its parent's, so a bare interpreter runs it and reports.
-    line = [sys.executable, "-I", __file__, *SITESIG, *map(str, arguments)]
+    line = [sys.executable, "-I", __file__, *program, *map(str, arguments)]
     result = subprocess.run(line, cwd=cwd, stdout=subprocess.PIPE, check=False)
     if result.returncode:
         raise SystemExit(f"{name} failed.")
