@@ -95,6 +95,8 @@ def _check(
             raise InputError(f"The {name} scores must hold a finite number for every row and class.")
         if f"{name}_fold" not in units or units[f"{name}_fold"].isna().any():
             raise InputError(f"The {name} scores need the fold of every row, in the column '{name}_fold'.")
+        if units["patient"].is_unique:
+            continue
         placed = units[["patient", "site", f"{name}_fold"]].drop_duplicates()["patient"]
         if placed.duplicated().any():
             raise InputError(

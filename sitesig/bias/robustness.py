@@ -13,7 +13,7 @@ from sitesig.models.heads import feature_moments, standardise
 
 _PERMUTATIONS = 99
 _MOST_PATIENTS = 4_000  # a seeded sample of larger cohorts, since every pair of rows is compared
-_ROWS_AT_ONCE = 500
+_ROWS_AT_ONCE = 1_000  # within one block the product is symmetric, which halves its cost
 
 
 @dataclass(frozen=True)
@@ -46,20 +46,27 @@ def robustness_index(
         return Robustness()
     nearest = _nearest(standardise(features[rows], *feature_moments(features[rows])), patient, neighbours)
 
-    def index(label: np.ndarray, site: np.ndarray) -> float:
-        same_class, same_site = label[nearest] == label[:, None], site[nearest] == site[:, None]
-        return float(ratio((same_class & ~same_site).sum(), (same_class ^ same_site).sum()))
-
     # Each patient's embeddings take the classes and site of another patient, slide by slide.
     slides = np.bincount(patient)
     first_row = slides.cumsum() - slides
-    null = []
+    donor_rows = [np.arange(len(rows))]
     for _ in range(_PERMUTATIONS):
         donor = rng.permutation(len(slides))[patient]
-        donor_rows = first_row[donor] + rng.integers(slides[donor])
-        null.append(index(label[donor_rows], site[donor_rows]))
+        donor_rows.append(first_row[donor] + rng.integers(slides[donor]))
+    taken = np.stack(donor_rows, axis=1)
+    index, *null = _indices(label.astype(np.int32)[taken], site.astype(np.int32)[taken], nearest).tolist()
     low, high = np.quantile(null, [0.025, 0.975]).tolist()
-    return Robustness(index(label, site), float(np.mean(null)), low, high, _vote_accuracy(label, nearest))
+    return Robustness(index, float(np.mean(null)), low, high, _vote_accuracy(label, nearest))
+
+
+def _indices(label: np.ndarray, site: np.ndarray, nearest: np.ndarray) -> np.ndarray:
+    """The index under each of B assignments (N, B) of classes and sites."""
+    only_class, only_site = np.zeros((2, *label.shape), np.int32)
+    for neighbour in nearest.T:
+        same_class, same_site = label[neighbour] == label, site[neighbour] == site
+        only_class += same_class > same_site
+        only_site += same_site > same_class
+    return ratio(only_class.sum(axis=0), (only_class + only_site).sum(axis=0))
 
 
 def _nearest(features: np.ndarray, patient: np.ndarray, neighbours: int) -> np.ndarray:
@@ -67,7 +74,7 @@ def _nearest(features: np.ndarray, patient: np.ndarray, neighbours: int) -> np.n
     nearest = np.empty((len(features), neighbours), int)
     for start in range(0, len(features), _ROWS_AT_ONCE):
         block = slice(start, start + _ROWS_AT_ONCE)
-        distances = np.where(patient[block, None] == patient, np.inf, -directions[block] @ directions.T)
+        distances = np.where(patient[block, None] == patient, np.inf, -(directions[block] @ directions.T))
         nearest[block] = distances.argpartition(neighbours - 1, axis=1)[:, :neighbours]
     return nearest
 

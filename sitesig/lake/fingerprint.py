@@ -32,7 +32,7 @@ def digest_rows(frame: "pd.DataFrame") -> str:
 
 
 def digest_file(path: Path) -> str:
-    with path.open("rb") as file:
+    with path.open("rb", buffering=0) as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 

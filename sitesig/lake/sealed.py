@@ -5,6 +5,8 @@ import json
 from pathlib import Path
 from typing import Any
 
+from pydantic_core import to_json
+
 from sitesig.atomic import replacing
 
 _OPENING = b'{"seal": "'
@@ -15,7 +17,7 @@ def _first_line(rest: bytes) -> bytes:
 
 
 def write_sealed(path: Path, value: dict[str, Any]) -> None:
-    rest = json.dumps(value, indent=1, allow_nan=False).encode().removeprefix(b"{\n")
+    rest = to_json(value, indent=1, inf_nan_mode="null").removeprefix(b"{\n")
     with replacing(path) as temporary:
         temporary.write_bytes(_first_line(rest) + b"\n" + rest)
 

@@ -4,6 +4,7 @@ import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
+from functools import cache
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -46,6 +47,7 @@ class Lake:
         self.front = root if study is None else root / "studies" / study
         self.run = run
         self._format_file = root / "format.json"
+        self._storing_lock = cache(lambda digit: self.lock(f"storing-{digit}"))
         if root.exists() and not root.is_dir():
             raise InputError(f"The lake {root} is a file. Set `lake:` to a folder.")
         if self._format_file.exists():
@@ -67,7 +69,8 @@ class Lake:
         if not self._format_file.exists():
             write_json(self._format_file, {"format": FORMAT_VERSION})
         folder = self.root.joinpath(*parts)
-        folder.mkdir(parents=True, exist_ok=True)
+        if not folder.is_dir():
+            folder.mkdir(parents=True, exist_ok=True)
         return folder
 
     def lock(self, name: str) -> FileLock:
@@ -88,9 +91,10 @@ class Lake:
         return seen["sha256"]
 
     def path(self, relative: str) -> Path:
-        if Path(relative).is_absolute() or ".." in Path(relative).parts:
+        inside = Path(relative)
+        if inside.is_absolute() or ".." in inside.parts:
             raise RunError(f"The lake {self.root} names a file outside itself: {relative}")
-        return self.root / relative
+        return self.root / inside
 
     def holds(self, file: StoredFile) -> bool:
         try:
@@ -116,7 +120,7 @@ class Lake:
         try:
             yield draft
             # Two runs' files can differ, as Keras dates its own, and the first may be in use by now.
-            with self.lock(f"storing-{work.fingerprint[0]}").acquire(poll_interval=0.002):
+            with self._storing_lock(work.fingerprint[0]).acquire(poll_interval=0.002):
                 if not self.find(work):
                     self._store(work, draft)
         finally:

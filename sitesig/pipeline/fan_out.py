@@ -81,7 +81,12 @@ class FanOut:
     def finish(self, scope: Scope, attempts: Attempts) -> Record:
         scope.pieces |= {name: True for name, failure in attempts.items() if failure is None}
         scope.postponed = sum(failure is not None for failure in attempts.values())
+
+        def record(work: Work) -> Record | None:
+            # Files that this step has just written are hashed when they are next read.
+            return scope.lake.record(work.name) if scope.pieces.get(work.name) else scope.done(work)
+
         finished = [
-            Finished(task, scope.done(task.work), attempts.get(task.work.name)) for task in self.plan(scope)
+            Finished(task, record(task.work), attempts.get(task.work.name)) for task in self.plan(scope)
         ]
         return self.collect(scope, finished)

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache, partial
+from itertools import chain, groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -150,14 +151,17 @@ def _compute(scope: Scope, tasks: Sequence[Task]) -> Iterator[None]:
     from sitesig.slides.overview_file import read_overview
     from sitesig.slides.statistics import image_statistics
 
-    def measure(task: Task) -> None:
-        file = StoredFile(path=task.arguments["file"], sha256=task.work.inputs["overview"])
+    def measure(of_slide: list[Task]) -> list[None]:
+        file = StoredFile(path=of_slide[0].arguments["file"], sha256=of_slide[0].work.inputs["overview"])
         rgb, mask = read_overview(scope.path(file))
-        with scope.lake.writing(task.work) as draft:
-            treated = _open_condition(scope, task.work.settings).apply_to_image(rgb, mask)
-            draft.facts = image_statistics(treated, mask)
+        for task in of_slide:
+            with scope.lake.writing(task.work) as draft:
+                treated = _open_condition(scope, task.work.settings).apply_to_image(rgb, mask)
+                draft.facts = image_statistics(treated, mask)
+        return [None] * len(of_slide)
 
-    return stream_map(measure, tasks)
+    slides = (list(group) for _, group in groupby(tasks, lambda task: task.arguments["file"]))
+    return chain.from_iterable(stream_map(measure, slides))
 
 
 def _collect(scope: Scope, finished: list[Finished]) -> Record:

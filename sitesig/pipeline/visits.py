@@ -114,7 +114,7 @@ def _collect(scope: Scope, finished: list[Finished]) -> Record:
 def _tabulate(
     scope: Scope, records: dict[str, Record], failures: dict[str, str]
 ) -> dict[Table, pd.DataFrame]:
-    slides, tile_files, overviews, tiles = [], [], [], []
+    slides, tile_files, overviews, tiles = [], [], [], {}
     for row in scope.frame(SLIDE_MANIFEST).to_dict("records"):
         row["tiles"] = 0
         if pd.isna(row["excluded_reason"]) and row["slide"] in failures:
@@ -126,7 +126,7 @@ def _tabulate(
             if row["excluded_reason"] is None:
                 tile_files.append({**row, "file": files[_TILES].path, "sha256": files[_TILES].sha256})
                 overviews.append({**row, "file": files[_OVERVIEW].path, "sha256": files[_OVERVIEW].sha256})
-                tiles.append(read_frame(scope.path(files[_TILES]), ["x", "y"]).assign(slide=row["slide"]))
+                tiles[row["slide"]] = read_frame(scope.path(files[_TILES]), ["x", "y"])
         slides.append(row)
     qc = pd.DataFrame(slides, columns=SLIDES.column_names)
     by_site = (
@@ -136,7 +136,7 @@ def _tabulate(
         SLIDES: qc,
         SITE_YIELD: by_site.agg(slides=("slide", "size"), kept=("kept", "sum"), tiles=("tiles", "sum")),
         TILE_FILES: pd.DataFrame(tile_files),
-        TILES: pd.concat(tiles) if tiles else pd.DataFrame(),
+        TILES: pd.concat(tiles, names=["slide"]).reset_index("slide") if tiles else pd.DataFrame(),
         SLIDE_OVERVIEWS: pd.DataFrame(overviews),
     }
 

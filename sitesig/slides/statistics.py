@@ -51,7 +51,7 @@ def image_statistics(
         levels += band_levels
         pairs += band_pairs
     values = [value for counts in levels[:, :_OUTSIDE] for value in _first_order(counts)]
-    angles = [_texture(counts) for counts in pairs[:, :_OUTSIDE, :_OUTSIDE] if counts.any()]
+    angles = [_texture(counts) for counts in pairs if counts[:_OUTSIDE, :_OUTSIDE].any()]
     values.extend(np.mean(angles, axis=0) if angles else [np.nan] * len(_TEXTURE))
     return dict(zip(STATISTICS, map(float, values), strict=True))
 
@@ -69,16 +69,16 @@ def _first_order(counts: np.ndarray) -> tuple[float, ...]:
 
 @njit(cache=True, nogil=True)
 def _texture(counts: np.ndarray) -> tuple[float, ...]:
-    total = first_sum = second_sum = 0
+    by_first, by_second = np.zeros(_OUTSIDE, np.int64), np.zeros(_OUTSIDE, np.int64)
     for i in range(_OUTSIDE):
-        for j in range(_OUTSIDE):
-            total += counts[i, j]
-            first_sum += counts[i, j] * i
-            second_sum += counts[i, j] * j
-    first_mean, second_mean = first_sum / total, second_sum / total
+        by_first[i] = counts[i, :_OUTSIDE].sum()
+        by_second += counts[i, :_OUTSIDE]
+    total, level = by_first.sum(), np.arange(_OUTSIDE)
+    first_mean, second_mean = (by_first * level).sum() / total, (by_second * level).sum() / total
     contrast = dissimilarity = homogeneity = asm = covariance = first_variance = second_variance = 0.0
-    for i in range(_OUTSIDE):
-        for j in range(_OUTSIDE):
+    seconds = np.flatnonzero(by_second)
+    for i in np.flatnonzero(by_first):
+        for j in seconds:
             if counts[i, j]:
                 share = counts[i, j] / total
                 contrast += share * (i - j) ** 2
