@@ -47,6 +47,8 @@ def pair_counts(score: np.ndarray, positive: np.ndarray, group: np.ndarray) -> n
     """(2, N): of the positive-negative pairs within a row's group that hold it, the well ordered and all."""
     side = 2 * group + positive
     opponents = np.bincount(side, minlength=2 * group.max() + 2)[side ^ 1]
+    if not opponents.any():
+        return np.zeros((2, len(score)))
     opponents_below = ranks_within(score, group) - ranks_within(score, side)
     return np.stack([np.where(positive, opponents_below, opponents - opponents_below), opponents])
 
@@ -101,13 +103,14 @@ class Estimate:
         parts = averaged_over.max() + 1
         values = []
         left_out: tuple[list[np.ndarray], list[np.ndarray]] = [], []
+        clusters = [(cluster, crossed(paired_within, cluster)) for cluster in (units.patient, units.site)]
         for score, positive in zip(scores.T, units.positive.T, strict=True):
             counts = pair_counts(score, positive, paired_within)
             # A pair is counted at both its rows.
             totals = np.stack([np.bincount(averaged_over, row) for row in counts]) / 2
             values.append(known_mean(ratio(*totals), axis=0))
-            for cluster, results in zip((units.patient, units.site), left_out, strict=True):
-                touched = counts - pair_counts(score, positive, crossed(paired_within, cluster)) / 2
+            for (cluster, cells), results in zip(clusters, left_out, strict=True):
+                touched = counts - pair_counts(score, positive, cells) / 2
                 place, places = cluster * parts + averaged_over, (cluster.max() + 1) * parts
                 lost = np.stack([np.bincount(place, row, places).reshape(-1, parts) for row in touched])
                 results.append(known_mean(ratio(*(totals[:, None] - lost)), axis=1))

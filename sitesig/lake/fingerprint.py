@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from pydantic_core import to_json
+from pydantic_core import from_json, to_json
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -18,7 +18,7 @@ _FINGERPRINT_DIGITS = 32
 
 def plain(value: Any) -> Any:
     """Settings objects, dataclasses and NumPy values as plain JSON, with NaN as null."""
-    return json.loads(to_json(value, inf_nan_mode="null", fallback=lambda array: array.tolist()))
+    return from_json(to_json(value, inf_nan_mode="null", fallback=lambda array: array.tolist()))
 
 
 def digest_value(value: Any) -> str:

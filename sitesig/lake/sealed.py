@@ -1,11 +1,10 @@
 """JSON files whose first line holds the SHA-256 of the rest, since no other file vouches for them."""
 
 import hashlib
-import json
 from pathlib import Path
 from typing import Any
 
-from pydantic_core import to_json
+from pydantic_core import from_json, to_json
 
 from sitesig.atomic import replacing
 
@@ -29,7 +28,7 @@ def read_sealed(path: Path) -> dict[str, Any] | None:
         first, _, rest = content.partition(b"\n")
         if first.startswith(_OPENING) and first != _first_line(rest):
             return None
-        value = json.loads(content)
+        value = from_json(content)
     except (FileNotFoundError, ValueError):
         return None
     return value if isinstance(value, dict) else None
