@@ -70,9 +70,9 @@ def _first_order(counts: np.ndarray) -> tuple[float, ...]:
 @njit(cache=True, nogil=True)
 def _texture(counts: np.ndarray) -> tuple[float, ...]:
     by_first, by_second = np.zeros(_OUTSIDE, np.int64), np.zeros(_OUTSIDE, np.int64)
-    for i in range(_OUTSIDE):
-        by_first[i] = counts[i, :_OUTSIDE].sum()
-        by_second += counts[i, :_OUTSIDE]
+    for row in range(_OUTSIDE):
+        by_first[row] = counts[row, :_OUTSIDE].sum()
+        by_second += counts[row, :_OUTSIDE]
     total, level = by_first.sum(), np.arange(_OUTSIDE)
     first_mean, second_mean = (by_first * level).sum() / total, (by_second * level).sum() / total
     contrast = dissimilarity = homogeneity = asm = covariance = first_variance = second_variance = 0.0
