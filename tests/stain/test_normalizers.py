@@ -130,7 +130,7 @@ def test_other_arrays_are_refused_by_name(given, named):
 
 def test_vahadane_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "staintools", None)
-    with pytest.raises(InputError, match="extra 'vahadane'"):
+    with pytest.raises(InputError, match=r"pip install 'sitesig\[vahadane\]'"):
         Vahadane().fit(stained())
 
 
