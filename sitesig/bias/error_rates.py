@@ -51,6 +51,8 @@ def _calls(scores: np.ndarray, truth: np.ndarray, fold: np.ndarray) -> np.ndarra
         test = fold == held_out
         shares = truth[~test if fold.any() else test].mean(axis=0)
         called[test] = (shares > 0) & (scores[test] > shares * scores[test].sum(axis=1, keepdims=True))
+        if len(shares) == 2:  # a score on the cut goes to the first, so that their rates mirror each other
+            called[test, 0] = (shares[0] > 0) & ~called[test, 1]
     return called
 
 

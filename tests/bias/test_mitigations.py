@@ -142,6 +142,14 @@ def test_error_rates_count_patients():
     assert rates.loc["(unknown)", "positives"] == 1
 
 
+def test_a_score_on_the_cut_is_called_for_one_of_two_classes():
+    units = pd.DataFrame({"patient": range(6), "label": ["no"] * 3 + ["yes"] * 3, "standard_fold": 1})
+    yes = np.array([0.1, 0.5, 0.9, 0.5, 0.5, 0.9])
+    rates = error_rates(units, {"standard": np.column_stack([1 - yes, yes])}, ["no", "yes"], np.zeros(6))
+    assert rates["called"].tolist() == [4, 2]
+    assert rates["false_negative_rate"].tolist() == rates["false_positive_rate"].tolist()[::-1]
+
+
 def test_a_rare_class_takes_no_calls_from_the_others():
     rng, label = np.random.default_rng(0), np.array(["a", "b"] * 150 + ["rare"] * 3)
     units = pd.DataFrame({"patient": range(303), "label": label, "standard_fold": np.arange(303) % 3})
