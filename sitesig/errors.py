@@ -64,6 +64,8 @@ def explain(error: BaseException) -> SitesigError | None:
         return error
     if isinstance(error, ModuleNotFoundError) and (remedy := _extra_to_add(error)):
         return RunError(remedy)
+    if isinstance(error, UnicodeEncodeError) and error.reason == "surrogates not allowed":
+        return InputError(f"The name {error.object!a} is not valid UTF-8. Rename the file or folder.")
     if refusal := _systems_refusal(error):
         return RunError(f"{refusal}. Finished work is kept; put that right and run again.")
     return None

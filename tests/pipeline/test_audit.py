@@ -297,3 +297,12 @@ def test_features_that_contradict_the_table_are_refused(cohort):
     with pytest.raises(InputError, match=r"'s0' to patient 'p299'.*'p000'"):
         slides = [f"s{number}" for number in range(300)]
         sitesig.audit(table.assign(slide=slides), "biology", features=features.assign(slide=slides[::-1]))
+
+
+def test_a_folder_whose_name_is_not_utf_8_is_refused(tmp_path):
+    rng, number = np.random.default_rng(0), np.arange(60)
+    table = pd.DataFrame({"patient": number, "site": number // 10, "er": number % 2, "p": rng.random(60)})
+    table.to_csv(tmp_path / "t.csv", index=False)
+    result = command("audit", "t.csv", "--outcome", "er", "--score", "p", "--out", "caf\udce9", cwd=tmp_path)
+    assert result.returncode == 2
+    assert "not valid UTF-8. Rename" in result.stderr
