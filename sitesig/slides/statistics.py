@@ -44,14 +44,12 @@ def image_statistics(
         grey = cv2.cvtColor(image[band], cv2.COLOR_RGB2GRAY)
         return _count(image[top : top + rows], grey, inside[band])
 
-    levels, pairs = np.zeros((3, _LEVELS), np.int64), np.zeros((4, _LEVELS, _LEVELS), np.int64)
-    for band_levels, band_pairs in stream_map(
-        count_band, tops, threads=min(threads or core_count(), len(tops))
-    ):
-        levels += band_levels
-        pairs += band_pairs
+    bands = stream_map(count_band, tops, threads=min(threads or core_count(), len(tops)))
+    levels, pairs = next(bands)
+    for band_levels, band_pairs in bands:
+        levels, pairs = np.add(levels, band_levels, dtype=int), np.add(pairs, band_pairs, dtype=int)
     values = [value for counts in levels[:, :_OUTSIDE] for value in _first_order(counts)]
-    angles = [_texture(counts) for counts in pairs if counts[:_OUTSIDE, :_OUTSIDE].any()]
+    angles = [_texture(counts) for counts in pairs if counts[:_OUTSIDE, :_OUTSIDE].max()]
     values.extend(np.mean(angles, axis=0) if angles else [np.nan] * len(_TEXTURE))
     return dict(zip(STATISTICS, map(float, values), strict=True))
 
