@@ -13,12 +13,16 @@ from types import FrameType
 from sitesig_dagster.cli.main import main
 
 WORKING = "decoding, normalising, embedding and fitting"
-_OTHER = "planning, tables, the report and Dagster"
+_STORING = "storing and loading"
+_OTHER = "imports, planning, tables, the report and Dagster"
 # Of the innermost frame that has any, the first match counts.
 _KINDS = (
-    ("storing and loading", ("lake/", "arrays.py", "atomic.py", "pipeline/datasets.py")),
+    (_STORING, ("lake/", "arrays.py", "atomic.py", "pipeline/datasets.py")),
+    (_STORING, ("slides/tile_file.py:write", "slides/tile_file.py:_images", "slides/overview_file.py:write")),
+    (_STORING, ("models/heads.py:save", "models/heads.py:load", "models/sources.py", "models/prepared.py")),
     ("statistics", ("slides/statistics.py",)),
-    (WORKING, ("slides/", "stain/", "models/", "bias/corrections.py", "bias/cross_validation.py")),
+    (WORKING, ("slides/", "stain/", "models/")),
+    (WORKING, ("bias/corrections.py", "bias/cross_validation.py", "bias/clinical_baseline.py")),
     ("statistics", ("bias/", "folds/")),
     (_OTHER, ("report/", "pipeline/", "clinical/")),
 )
@@ -27,9 +31,12 @@ _INTERVAL = 0.05
 
 
 def _kind(frame: FrameType) -> str | None:
-    for outer, _ in traceback.walk_stack(frame):
-        file = outer.f_code.co_filename.removeprefix(_PACKAGE)
-        if kind := next((kind for kind, places in _KINDS if file.startswith(places)), None):
+    calls = [outer.f_code for outer, _ in traceback.walk_stack(frame)]
+    if any(call.co_filename.startswith("<frozen importlib") for call in calls):
+        return _OTHER
+    for call in calls:
+        place = f"{call.co_filename.removeprefix(_PACKAGE)}:{call.co_name}"
+        if kind := next((kind for kind, places in _KINDS if place.startswith(places)), None):
             return kind
     return None
 
