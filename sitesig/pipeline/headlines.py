@@ -33,11 +33,7 @@ def warnings_of(study: Study) -> Iterator[str]:
         for reason, names in sorted(files.items(), key=lambda item: -len(item[1]))[:_MOST_REASONS]:
             yield f"{cohort}: left out {some(names)}: {reason}"
     for cohort, sites in _current(study, SITES):
-        # A centre of the detection experiments is one site by design.
-        is_centre = (
-            study.settings.detection and cohort in study.settings.detection.role_of and len(sites) == 1
-        )
-        if sites["large"].sum() < 2 and not is_centre:
+        if sites["large"].sum() < 2 and not study.settings.is_centre(cohort, len(sites)):
             yield f"{cohort}: fewer than two sites reach `min_site_size`, so sites are not compared."
 
 

@@ -24,10 +24,7 @@ def cohort_view(name: str, results: Results, brief: CohortBrief, settings: Study
         "condition": headline,
         "tables": tables,
         "own": own,
-        # A centre of the detection experiments has one site, so there is no site audit to show.
-        "is_centre": bool(
-            settings.detection and name in settings.detection.role_of and len(tables["sites"]) == 1
-        ),
+        "is_centre": settings.is_centre(name, len(tables["sites"])),
         "fine_tuned": own.has_slides and settings.model.fine_tunes,
         "warnings": brief.warnings,
         "outlined": bool(tables["slide_manifest"]["regions"].notna().any()),

@@ -119,7 +119,10 @@ class Replay:
         )
         version_of = {one.operation: one.version for one in map(scope.record, scope.pieces)}
         if any(version_of.get(one.operation, one.version) != one.version for one in stored):
-            self.skipped.append(f"Another version of its code made {name_of(cohort, asset)}.")
+            self.skipped.append(
+                f"Another version of its code made {name_of(cohort, asset)}. "
+                "Verify with that version of sitesig, or run the study again."
+            )
             return
         # Why a cohort is missing depends on the lake as it then was.
         for table in (one for one in tables_of(asset) if one is not COHORT_STATUS):

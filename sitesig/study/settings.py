@@ -176,6 +176,10 @@ class StudySettings(Settings):
     def mosaic_conditions(self) -> tuple[str, ...]:
         return self.conditions[:1] if self.mosaics is None else self.mosaics
 
+    def is_centre(self, cohort: str, sites: int) -> bool:
+        """A centre of the detection experiments has one site by design, so it has no site audit."""
+        return self.detection is not None and cohort in self.detection.role_of and sites == 1
+
     @model_validator(mode="after")
     def _can_be_trained(self) -> Self:
         for model in (self.model, *self.other_encoders.values()) if self.model.fine_tunes else ():
