@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 def codes(values: ArrayLike) -> np.ndarray:
     """0, 1, 2, ... for the distinct values, in sorted order."""
-    return np.asarray(pd.factorize(pd.Series(values), sort=True)[0], dtype=np.int64)
+    return np.asarray(pd.factorize(np.asarray(values), sort=True)[0], dtype=np.int64)
 
 
 def crossed(first: np.ndarray, second: np.ndarray) -> np.ndarray:

@@ -14,7 +14,7 @@ import pandas as pd
 from sitesig.bias.results import OutcomeEvidence
 from sitesig.errors import InputError
 from sitesig.lake.tables.clinical import EXCLUSIONS, PATIENT_SLIDES
-from sitesig.lake.tables.models import FEATURE_COLUMNS
+from sitesig.lake.tables.models import FEATURE_COLUMNS, PREDICTIONS
 from sitesig.lake.tables.results import MITIGATIONS, OUTCOME_BIAS, SITE_PREDICTION
 from sitesig.models.settings import CORRECTIONS
 from sitesig.pipeline.audit_folder import Source, as_file, claimed, write_study
@@ -137,7 +137,8 @@ def _result(study: Study, report: Path | None) -> Audit:
     excluded = scope.frame(EXCLUSIONS)
     wholly = excluded["outcome"].isna()
     also = (excluded["outcome"] == row["outcome"]) & ~excluded["patient"].isin(excluded["patient"][wholly])
-    unscored = [name for *_, rows in outcome_predictions(scope) for name in widen(rows).unscored_classes]
+    predictions = outcome_predictions(scope.frame(PREDICTIONS))
+    unscored = [name for *_, rows in predictions for name in widen(rows).unscored_classes]
     known = {field.name for field in fields(Audit)}
     return Audit(
         **{name: value for name, value in row.items() if name in known},

@@ -22,7 +22,7 @@ def count_errors(scope: Scope) -> Record:
         group_of = {
             name: labels[labels["outcome"] == name].set_index("patient")["label"] for name in subgroups
         }
-        for outcome, condition, rows in outcome_predictions(scope):
+        for outcome, condition, rows in outcome_predictions(scope.frame(PREDICTIONS)):
             scored = widen(rows)
             # A user's logits or percentages have no known cut.
             if scored.complete and (condition != GIVEN_SCORES or scored.are_probabilities):

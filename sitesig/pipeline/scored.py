@@ -9,8 +9,6 @@ import pandas as pd
 
 from sitesig.bias.units import codes, scored_classes
 from sitesig.clinical.columns import unit_of
-from sitesig.lake.tables.models import PREDICTIONS
-from sitesig.pipeline.scope import Scope
 from sitesig.study.settings import SITE
 
 
@@ -37,9 +35,9 @@ class Scored:
         return [name for at, name in enumerate(self.classes) if at not in scored and len(scored) > 1]
 
 
-def outcome_predictions(scope: Scope) -> Iterator[tuple[str, str, pd.DataFrame]]:
+def outcome_predictions(predictions: pd.DataFrame) -> Iterator[tuple[str, str, pd.DataFrame]]:
     """Each outcome and condition, with its rows of `predictions`."""
-    for (outcome, condition), rows in scope.frame(PREDICTIONS).groupby(["outcome", "condition"], sort=False):
+    for (outcome, condition), rows in predictions.groupby(["outcome", "condition"], sort=False):
         if outcome != SITE:
             yield str(outcome), str(condition), rows
 
