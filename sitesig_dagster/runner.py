@@ -19,6 +19,7 @@ from sitesig_dagster.definitions import (
 )
 from sitesig_dagster.following import following
 from sitesig_dagster.instance import dagster_home, empty_folder, open_instance
+from sitesig_dagster.interrupts import resending_lost_interrupts
 from sitesig_dagster.outcome import RunOutcome
 from sitesig_dagster.resources.study import EXIT_CODE
 
@@ -32,7 +33,7 @@ def run_study(study: Study, *, assets: Sequence[str] = (), cohorts: Sequence[str
     if study.settings.execution == "celery":
         _require_workers(study, chosen)
     definitions, outcome = build_definitions(study), RunOutcome()
-    with open_instance(dagster_home(study)) as instance:
+    with resending_lost_interrupts(), open_instance(dagster_home(study)) as instance:
         for cohort in (*names, None):
             of_job = assets_of(study, per_cohort=cohort is not None)
             keys = [dg.AssetKey(asset) for asset in of_job if asset in chosen]

@@ -7,6 +7,7 @@ import resource
 import shutil
 import signal
 import subprocess
+import sys
 
 import duckdb
 import pytest
@@ -91,6 +92,34 @@ def test_a_fault_at_a_random_moment_loses_nothing(study, finished_study, fault, 
         assert finished.items() <= records(files).items()
         assert reader.sql("SHOW TABLES").fetchall() == []
     assert_undisturbed(study, finished_study)
+
+
+LOSES_AN_INTERRUPT = """
+import ctypes, signal, weakref
+from sitesig.pipeline import progress
+from sitesig_dagster.cli.main import main
+
+def report(*_):
+    progress.report = lambda *_: None
+    {}
+
+progress.report = report
+main()
+"""
+
+
+@pytest.mark.parametrize(
+    "strike",
+    [
+        "weakref.finalize(set(), signal.raise_signal, signal.SIGINT)",
+        "ctypes.pythonapi.PyRun_SimpleString(b'signal.raise_signal(signal.SIGINT)')",
+    ],
+    ids=["finaliser", "native"],
+)
+def test_ctrl_c_stops_a_run_even_in_code_that_discards_exceptions(study, strike):
+    line = [sys.executable, "-c", LOSES_AN_INTERRUPT.format(strike), "run", study]
+    with emptied(study), subprocess.Popen(line, stderr=subprocess.PIPE, text=True) as process:
+        assert ending(process)[0] == 130
 
 
 def test_two_first_runs_that_start_together_both_finish(study, finished_study):
