@@ -1,10 +1,13 @@
 """The lake: work is stored once under its fingerprint, and manifests name what is current."""
 
+import hashlib
+import os
 import platform
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from functools import cache
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -26,14 +29,14 @@ _ALWAYS_HASHED_BYTES = 256 * 1024  # hashing this much costs no more than lookin
 class Draft:
     """The files of a piece of work while they are being written."""
 
-    def __init__(self, stem: Path) -> None:
-        self._stem = stem
+    def __init__(self, work: Work, folder: Path) -> None:
+        self.work, self._folder = work, folder
         self.temporary: dict[str, Path] = {}
         self.facts: dict[str, Any] = {}
         self.device = f"cpu ({platform.machine()})"
 
     def final(self, name: str) -> Path:
-        return self._stem.with_name(f"{self._stem.name}.{name}")
+        return self._folder / f"{self.work.fingerprint}.{name}"
 
     def file(self, name: str) -> Path:
         """Where to write the output `name`. One that is never written is left out of the record."""
@@ -69,8 +72,7 @@ class Lake:
         if not self._format_file.exists():
             write_json(self._format_file, {"format": FORMAT_VERSION})
         folder = self.root.joinpath(*parts)
-        if not folder.is_dir():
-            folder.mkdir(parents=True, exist_ok=True)
+        folder.mkdir(parents=True, exist_ok=True)
         return folder
 
     def lock(self, name: str) -> FileLock:
@@ -80,7 +82,7 @@ class Lake:
         """SHA-256 of any file. A large one is hashed once, then recognised by its size and times."""
         status = path.stat()
         if status.st_size <= _ALWAYS_HASHED_BYTES:
-            return digest_file(path)
+            return hashlib.sha256(path.read_bytes()).hexdigest()
         # The change time catches a replacement that kept the old modification time.
         stamp = [status.st_size, status.st_mtime_ns, status.st_ctime_ns]
         name = f"{digest_value(str(path.absolute()))}.json"
@@ -91,10 +93,9 @@ class Lake:
         return seen["sha256"]
 
     def path(self, relative: str) -> Path:
-        inside = Path(relative)
-        if inside.is_absolute() or ".." in inside.parts:
+        if os.path.isabs(relative) or ".." in relative.replace(os.sep, "/").split("/"):  # noqa: PTH117
             raise RunError(f"The lake {self.root} names a file outside itself: {relative}")
-        return self.root / inside
+        return self.root / relative
 
     def holds(self, file: StoredFile) -> bool:
         try:
@@ -116,24 +117,34 @@ class Lake:
     @contextmanager
     def writing(self, work: Work) -> Iterator[Draft]:
         """Store what the block writes to the draft, or nothing if it fails or another run was first."""
-        draft = Draft(self.folder("files", work.operation) / work.fingerprint)
-        try:
+        with self.writing_all([work]) as [draft]:
             yield draft
-            # Two runs' files can differ, as Keras dates its own, and the first may be in use by now.
-            with self._storing_lock(work.fingerprint[0]).acquire(poll_interval=0.002):
-                if not self.find(work):
-                    self._store(work, draft)
-        finally:
-            for temporary in draft.temporary.values():
-                temporary.unlink(missing_ok=True)
 
-    def _store(self, work: Work, draft: Draft) -> None:
-        files = {}
-        for name, temporary in draft.temporary.items():
+    @contextmanager
+    def writing_all(self, works: Sequence[Work]) -> Iterator[list[Draft]]:
+        """`writing`, for many small pieces: neighbours with the same inputs are stored under one lock."""
+        folders = {name: self.folder("files", name) for name in {work.operation for work in works}}
+        drafts = [Draft(work, folders[work.operation]) for work in works]
+        try:
+            yield drafts
+            for inputs, alike in groupby(drafts, lambda draft: draft.work.inputs):
+                # Two runs' files can differ, as Keras dates its own, and the first may be in use by now.
+                with self._storing_lock(digest_value(inputs)[0]).acquire(poll_interval=0.002):
+                    for draft in alike:
+                        if not self.find(draft.work):
+                            self._store(draft)
+        finally:
+            for draft in drafts:
+                for temporary in draft.temporary.values():
+                    temporary.unlink(missing_ok=True)
+
+    def _store(self, draft: Draft) -> None:
+        work, files = draft.work, {}
+        for name, temporary in list(draft.temporary.items()):
             if temporary.exists():
-                final = temporary.replace(draft.final(name))
-                relative = final.relative_to(self.root).as_posix()
-                files[name] = StoredFile(path=relative, sha256=self.digest(final))
+                temporary.replace(final := draft.final(name))
+                del draft.temporary[name]
+                files[name] = StoredFile(path=f"files/{work.name}.{name}", sha256=self.digest(final))
         record = Record(
             **plain(work),
             fingerprint=work.fingerprint,

@@ -1,6 +1,6 @@
 """Stored tiles through their condition and a network, over all cores and in bounded memory."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import chain, groupby
 from operator import itemgetter
@@ -35,7 +35,7 @@ class _Tile(NamedTuple):
     image: bytes
 
 
-def embed_slides(encoder: Encoder, slides: Iterable[SlideTiles]) -> Iterator[tuple[np.ndarray, int]]:
+def embed_slides(encoder: Encoder, slides: Iterable[SlideTiles]) -> Generator[tuple[np.ndarray, int]]:
     """For each slide, the network's output for every tile, and how many tiles fell back in normalising.
 
     Neighbours that are one file under several conditions share its decoding.

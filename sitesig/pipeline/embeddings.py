@@ -1,6 +1,7 @@
 """The step that embeds every tile once under each condition."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing
 from itertools import groupby
 from typing import Any
 
@@ -12,6 +13,7 @@ from sitesig.errors import InputError
 from sitesig.lake.fingerprint import Work
 from sitesig.lake.records import Record
 from sitesig.lake.schema import Table
+from sitesig.lake.store import Draft
 from sitesig.lake.tables.clinical import PATIENT_SLIDES
 from sitesig.lake.tables.models import EMBEDDING_FILES, ENCODER, SLIDE_EMBEDDINGS, USER_FEATURES
 from sitesig.lake.tables.slides import STAIN_NORMALIZERS, TILE_FILES
@@ -66,17 +68,25 @@ def embed(scope: Scope, tasks: Sequence[Task]) -> Iterator[None]:
     for other, group in groupby(tasks, lambda task: task.arguments["other_encoder"]):
         encoder, run = open_encoder(scope, pin_encoder(scope, encoders_of(scope)[other])), list(group)
         slides = (stored_tiles(scope, task.arguments, task.work.settings) for task in run)
-        for task, (embeddings, fallbacks) in zip(run, embed_slides(encoder, slides), strict=True):
-            if not np.isfinite(embeddings).all():
-                raise InputError(
-                    f"The encoder gives values that are not finite for {task.arguments['slide']}. "
-                    "Check its weights, and that `model.pixels` says what it expects."
-                )
-            with scope.lake.writing(task.work) as draft:
-                write_array(draft.file(_EMBEDDINGS), embeddings)
-                write_array(draft.file(_MEAN), embeddings.mean(axis=0, dtype=np.float64).astype(np.float32))
-                draft.facts, draft.device = {"fallbacks": fallbacks}, encoder.device
-            yield None
+        with closing(embed_slides(encoder, slides)) as embedded:
+            for _, of_slide in groupby(run, lambda task: task.arguments["file"]):
+                views = list(of_slide)
+                with scope.lake.writing_all([task.work for task in views]) as drafts:
+                    for task, draft in zip(views, drafts, strict=True):
+                        embeddings, fallbacks = next(embedded)
+                        _write(draft, task.arguments["slide"], embeddings)
+                        draft.facts, draft.device = {"fallbacks": fallbacks}, encoder.device
+                yield from [None] * len(views)
+
+
+def _write(draft: Draft, slide: str, embeddings: np.ndarray) -> None:
+    if not np.isfinite(embeddings).all():
+        raise InputError(
+            f"The encoder gives values that are not finite for {slide}. "
+            "Check its weights, and that `model.pixels` says what it expects."
+        )
+    write_array(draft.file(_EMBEDDINGS), embeddings)
+    write_array(draft.file(_MEAN), embeddings.mean(axis=0, dtype=np.float64).astype(np.float32))
 
 
 def _collect(scope: Scope, finished: list[Finished]) -> Record:

@@ -154,9 +154,9 @@ def _compute(scope: Scope, tasks: Sequence[Task]) -> Iterator[None]:
     def measure(of_slide: list[Task]) -> list[None]:
         file = StoredFile(path=of_slide[0].arguments["file"], sha256=of_slide[0].work.inputs["overview"])
         rgb, mask = read_overview(scope.path(file))
-        for task in of_slide:
-            with scope.lake.writing(task.work) as draft:
-                treated = _open_condition(scope, task.work.settings).apply_to_image(rgb, mask)
+        with scope.lake.writing_all([task.work for task in of_slide]) as drafts:
+            for draft in drafts:
+                treated = _open_condition(scope, draft.work.settings).apply_to_image(rgb, mask)
                 draft.facts = image_statistics(treated, mask)
         return [None] * len(of_slide)
 

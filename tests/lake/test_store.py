@@ -56,6 +56,21 @@ def test_work_that_two_runs_overlap_on_keeps_the_first_to_finish(tmp_path):
     assert len(list((tmp_path / "files/example").iterdir())) == 2
 
 
+def test_of_pieces_written_together_only_the_missing_are_stored(tmp_path):
+    lake = Lake(tmp_path)
+    works = [Work("example", 2, WORK.inputs), WORK, Work("other", 1, {"slide": "abd"})]
+    with lake.writing_all(works) as drafts:
+        for number, draft in enumerate(drafts):
+            draft.file("out.bin").write_text(str(number))
+        store(lake, b"first")
+    assert [lake.path(lake.find(work).files["out.bin"].path).read_text() for work in works] == [
+        "0",
+        "first",
+        "2",
+    ]
+    assert len(list(tmp_path.glob("files/*/*"))) == 6
+
+
 def test_interrupted_work_leaves_nothing(tmp_path):
     lake = Lake(tmp_path)
     with pytest.raises(KeyboardInterrupt), lake.writing(WORK) as draft:
