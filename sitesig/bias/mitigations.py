@@ -20,7 +20,7 @@ _OUTCOME_COLUMNS = (
 
 
 def rank_mitigations(table: pd.DataFrame) -> pd.DataFrame:
-    """Rows of `assess_mitigation`, best first, with their `rank`.
+    """Rows of `site_signal_left` with `biology_kept`, best first, with their `rank`.
 
     They are ranked by `auroc_within_site` less any `inflation`: the accuracy kept at unseen sites, less
     what site still adds to the standard figure. The ranking describes this cohort and is not a test.
@@ -30,7 +30,17 @@ def rank_mitigations(table: pd.DataFrame) -> pd.DataFrame:
     return ranked.sort_values(["rank", "site_auroc"], kind="stable", ignore_index=True)
 
 
-def assess_mitigation(
+def site_signal_left(
+    units: pd.DataFrame, features: np.ndarray, correction: Correction, seed: int = 0
+) -> dict[str, float]:
+    """As `biology_kept`, but it reads no label, and of the folds only their number."""
+    site = predict_sites(
+        features, units, k=units["standard_fold"].nunique(), correction=correction, seed=seed
+    )
+    return {"site_auroc": site.auroc, "site_auroc_low": site.ci_low, "site_auroc_high": site.ci_high}
+
+
+def biology_kept(
     units: pd.DataFrame, features: np.ndarray, correction: Correction, seed: int = 0
 ) -> dict[str, float]:
     """One embedding (N, D) under one correction. `units` has both kinds of fold."""
@@ -40,18 +50,8 @@ def assess_mitigation(
         for scheme in SCHEMES
     }
     evidence = assess_outcome(units, scores, classes, tests=False)
-    site = predict_sites(
-        features,
-        units,
-        k=units["standard_fold"].nunique(),
-        correction=correction,
-        seed=seed,
-    )
     robustness = robustness_index(_held_out(features, units, correction), units, seed=seed)
     return {
-        "site_auroc": site.auroc,
-        "site_auroc_low": site.ci_low,
-        "site_auroc_high": site.ci_high,
         **{column: getattr(evidence, column) for column in _OUTCOME_COLUMNS},
         "robustness_index": robustness.index,
         "robustness_baseline": robustness.baseline,

@@ -49,10 +49,10 @@ def robustness_index(
     # Each patient's embeddings take the classes and site of another patient, slide by slide.
     slides = np.bincount(patient)
     first_row = slides.cumsum() - slides
-    donor_rows = [np.arange(len(rows))]
+    donor_rows, repeated = [np.arange(len(rows))], len(slides) < len(rows)
     for _ in range(_PERMUTATIONS):
         donor = rng.permutation(len(slides))[patient]
-        donor_rows.append(first_row[donor] + rng.integers(slides[donor]))
+        donor_rows.append(first_row[donor] + rng.integers(slides[donor]) if repeated else donor)
     taken = np.stack(donor_rows, axis=1)
     index, *null = _indices(label.astype(np.int32)[taken], site.astype(np.int32)[taken], nearest).tolist()
     low, high = np.quantile(null, [0.025, 0.975]).tolist()
@@ -74,7 +74,9 @@ def _nearest(features: np.ndarray, patient: np.ndarray, neighbours: int) -> np.n
     nearest = np.empty((len(features), neighbours), int)
     for start in range(0, len(features), _ROWS_AT_ONCE):
         block = slice(start, start + _ROWS_AT_ONCE)
-        distances = np.where(patient[block, None] == patient, np.inf, -(directions[block] @ directions.T))
+        distances = directions[block] @ directions.T
+        distances *= -1
+        distances[patient[block, None] == patient] = np.inf
         nearest[block] = distances.argpartition(neighbours - 1, axis=1)[:, :neighbours]
     return nearest
 

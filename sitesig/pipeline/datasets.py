@@ -92,6 +92,10 @@ class Datasets:
         self._unit_digests = {outcome: digest_rows(units) for outcome, units in self._units.items()}
 
     @property
+    def conditions(self) -> list[str]:
+        return list(self._embeddings)
+
+    @property
     def pairs(self) -> list[tuple[str, str]]:
         return [(outcome, condition) for outcome in self._units for condition in self._embeddings]
 

@@ -25,7 +25,7 @@ class _Splits:
     """Each task, and the slides that it trains and tests on."""
 
     def __init__(self, scope: Scope) -> None:
-        datasets, files = Datasets(scope), scope.frame(TILE_FILES)
+        datasets, files = scope.recall(Datasets), scope.frame(TILE_FILES)
         self._treatments = treatments_by_condition(scope, set(files["site"]))
         self._slides: dict[str, pd.DataFrame] = {}
         self.tasks: list[Task] = []

@@ -13,7 +13,7 @@ _PATIENTS_PER_SECOND = 1000
 
 
 def plan(scope: Scope) -> list[Task]:
-    datasets = Datasets(scope)
+    datasets = scope.recall(Datasets)
     return [
         Task(
             Work("fit_heads", 1, datasets.digests(outcome, condition)),
@@ -25,7 +25,7 @@ def plan(scope: Scope) -> list[Task]:
 
 
 def compute(scope: Scope, tasks: Sequence[Task]) -> Iterator[None]:
-    datasets = Datasets(scope)
+    datasets = scope.recall(Datasets)
 
     def fit(task: Task) -> None:
         data, heads = datasets.for_task(task), []

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from sitesig.lake.records import Record
 from sitesig.pipeline.fan_out import Attempts, FanOut
 from sitesig.pipeline.graph import steps_of
-from sitesig.pipeline.scope import Scope
+from sitesig.pipeline.scope import Scope, forget_reads
 from sitesig.pipeline.step import Step
 from sitesig.study.file import Study
 
@@ -19,6 +19,7 @@ def run_locally(study: Study, assets: Collection[str]) -> None:
                 record = run_step(step, scope)
                 for asset in step.assets:
                     scope.publish(asset, record)
+    forget_reads()
 
 
 def run_step(step: Step, scope: Scope) -> Record:

@@ -1,6 +1,6 @@
 """The step that ranks conditions, encoders and corrections by what they do for each outcome."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 
 import pandas as pd
 
@@ -20,7 +20,9 @@ _PATIENTS_PER_SECOND = 400
 
 
 def _plan(scope: Scope) -> list[Task]:
-    datasets, settings = Datasets(scope), scope.settings
+    datasets, settings = scope.recall(Datasets), scope.settings
+    # A batch then holds the outcomes that can share their site heads.
+    by_condition = sorted(datasets.pairs, key=lambda pair: datasets.conditions.index(pair[1]))
     return [
         Task(
             Work(
@@ -32,22 +34,26 @@ def _plan(scope: Scope) -> list[Task]:
             {"outcome": outcome, "condition": condition},
             datasets.size(outcome) / _PATIENTS_PER_SECOND,
         )
-        for outcome, condition in datasets.pairs
+        for outcome, condition in by_condition
         for name in settings.corrections
         if outcome != SITE
     ]
 
 
 def _compute(scope: Scope, tasks: Sequence[Task]) -> Iterator[None]:
-    from sitesig.bias.mitigations import assess_mitigation
+    from sitesig.bias.mitigations import biology_kept, site_signal_left
 
-    datasets = Datasets(scope)
+    datasets, site_signals = scope.recall(Datasets), dict[Hashable, dict[str, float]]()
 
     def assess(task: Task) -> None:
-        data = datasets.for_task(task)
+        data, settings = datasets.for_task(task), task.work.settings
         with scope.lake.writing(task.work) as draft:
             if data.fills_every_fold:
-                draft.facts = assess_mitigation(data.units, data.features, **task.work.settings)
+                rows, folds = tuple(data.units[data.unit].tolist()), data.units["standard_fold"].nunique()
+                key = task.arguments["condition"], *settings.values(), data.unit, rows, folds
+                if key not in site_signals:
+                    site_signals[key] = site_signal_left(data.units, data.features, **settings)
+                draft.facts = site_signals[key] | biology_kept(data.units, data.features, **settings)
 
     return map_linear_algebra(assess, tasks)
 

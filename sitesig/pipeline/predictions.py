@@ -19,7 +19,7 @@ from sitesig.pipeline.training import held_out_scores
 
 
 def predict(scope: Scope) -> Record:
-    datasets = Datasets(scope)
+    datasets = scope.recall(Datasets)
     if scope.cohort.scores.columns:
         reads = [GIVEN_SCORES, FOLD_ASSIGNMENTS, LABELS, MODEL_CHECKPOINTS]
         return scope.derive("adopt_scores", 1, lambda: {PREDICTIONS: _given_scores(scope)}, reads=reads)

@@ -2,6 +2,7 @@
 
 import shutil
 from collections import defaultdict
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -46,7 +47,7 @@ def write_report(scope: Scope) -> Record:
         from sitesig.report.page import render_report
 
         dossier = Dossier.of_lake(scope.lake, pinned)
-        libraries, devices = _what_ran(dossier)
+        libraries, devices = _what_ran(replace(dossier, record=scope.lake.record))  # read once, and not kept
         brief = Brief(study=study, cohorts=cohorts, libraries=libraries, devices=devices, layout=layout)
         draft.file(REPORT_FILE).write_text(render_report(dossier, brief), encoding="utf-8")
         draft.facts = brief.model_dump()

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, TypeVar, cast
 
 import pandas as pd
 
@@ -24,6 +24,14 @@ _KEY_BEHIND = {
     "from_tcga": "gdc",
     "mosaic_conditions": "mosaics",
 }
+
+Read = TypeVar("Read")
+_last_read: dict[Callable[["Scope"], Any], tuple["Scope", Any]] = {}
+
+
+def forget_reads() -> None:
+    """Free what `Scope.recall` keeps, which can be a cohort's features."""
+    _last_read.clear()
 
 
 class NotComputed(Exception):
@@ -146,6 +154,27 @@ class Scope:
         self, table: Table, cohort: str | None = None, *, columns: list[str] | None = None
     ) -> pd.DataFrame:
         return read_frame(self.path(self.file(table, cohort)), columns)
+
+    def recall(self, read: Callable[["Scope"], Read]) -> Read:
+        """`read(self)`, kept until the study or a table that it read changes, since steps ask many times.
+
+        `read` may use nothing but settings and tables, and what it returns is shared, so must not be changed.
+        """
+        reader, value = _last_read.pop(read, (None, None))
+        if reader is None or not self._would_read_as(reader):
+            del value  # it can be large
+            reader = Scope(self.study, self.cohort_name)
+            reader._checked = self._checked
+            value = read(reader)
+        _last_read[read] = reader, value
+        self._upstream |= reader._upstream
+        self._settings_read |= reader._settings_read
+        return cast(Read, value)
+
+    def _would_read_as(self, other: "Scope") -> bool:
+        return (self.study, self.cohort_name) == (other.study, other.cohort_name) and all(
+            self._check(*place) == (manifest, None) for place, manifest in other._upstream.items()
+        )
 
     def require_unchanged(self, path: Path, digest: str) -> None:
         """Call after reading a user's file, so that no result is stored under its old content."""

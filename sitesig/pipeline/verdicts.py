@@ -2,9 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
-from functools import lru_cache
 from math import nan
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -12,7 +10,7 @@ import pandas as pd
 from sitesig.bias.results import SCHEMES, OutcomeEvidence
 from sitesig.lake.fingerprint import Work, digest_rows
 from sitesig.lake.records import Record
-from sitesig.lake.schema import Table, read_frame
+from sitesig.lake.schema import Table
 from sitesig.lake.tables.clinical import FOLD_QUALITY
 from sitesig.lake.tables.models import PREDICTIONS
 from sitesig.lake.tables.results import OUTCOME_BIAS, PAPER_TESTS
@@ -31,18 +29,16 @@ _TOO_FEW = (
 _SAW_TEST_SITES = " This normaliser saw slides of the test sites, without their labels."
 
 
-@lru_cache(maxsize=1)
-def _digests(predictions: Path, _sha256: str) -> dict[tuple[str, str], str]:
-    """Kept, since a step plans twice."""
+def _digests(scope: Scope) -> dict[tuple[str, str], str]:
     return {
         (outcome, condition): digest_rows(rows.drop(columns=["outcome", "condition"]))
-        for outcome, condition, rows in outcome_predictions(read_frame(predictions))
+        for outcome, condition, rows in outcome_predictions(scope.frame(PREDICTIONS))
     }
 
 
 def _plan(scope: Scope) -> list[Task]:
-    datasets, file, tasks = Datasets(scope), scope.file(PREDICTIONS), []
-    for (outcome, condition), digest in _digests(scope.path(file), file.sha256).items():
+    datasets, tasks = scope.recall(Datasets), []
+    for (outcome, condition), digest in scope.recall(_digests).items():
         inputs = {"predictions": digest}
         if (outcome, condition) in datasets.pairs:
             inputs |= datasets.digests(outcome, condition)
@@ -55,7 +51,7 @@ def _plan(scope: Scope) -> list[Task]:
 
 
 def _compute(scope: Scope, tasks: Sequence[Task]) -> Iterator[None]:
-    datasets = Datasets(scope)
+    datasets = scope.recall(Datasets)
     predictions = {
         (outcome, condition): rows
         for outcome, condition, rows in outcome_predictions(scope.frame(PREDICTIONS))

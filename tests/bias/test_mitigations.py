@@ -6,7 +6,7 @@ from sklearn.neighbors import NearestNeighbors
 from sitesig.bias.corrections import combat, corrected
 from sitesig.bias.cross_validation import out_of_fold_scores
 from sitesig.bias.error_rates import error_rates
-from sitesig.bias.mitigations import assess_mitigation, rank_mitigations
+from sitesig.bias.mitigations import biology_kept, rank_mitigations, site_signal_left
 from sitesig.bias.robustness import robustness_index
 from sitesig.errors import InputError
 from sitesig.models.settings import CORRECTIONS
@@ -76,7 +76,9 @@ def test_the_table_sees_which_choices_remove_site_and_keep_biology():
     units, _, _, features = scored_cohort(0.9, patients=400)
     noise = np.random.default_rng(1).normal(size=features.shape)
     rows = [
-        {"embedding": name, "correction": correction, **assess_mitigation(units, values, correction)}
+        {"embedding": name, "correction": correction}
+        | site_signal_left(units, values, correction)
+        | biology_kept(units, values, correction)
         for name, values in {"noise": noise, "plain": features}.items()
         for correction in CORRECTIONS
     ]

@@ -3,13 +3,16 @@
 import json
 import shutil
 import subprocess
+from unittest.mock import Mock
 
 import duckdb
 import pandas as pd
 import pytest
 
+from sitesig.lake.tables.clinical import PATIENTS
 from sitesig.pipeline import heads, patients, visits
 from sitesig.pipeline.preview import preview_study
+from sitesig.pipeline.scope import Scope
 from sitesig.study.file import load_study
 from sitesig.synthetic.demo import write_demo
 from sitesig_dagster.outcome import run_if_needed
@@ -34,6 +37,28 @@ def test_a_second_run_computes_nothing_even_after_the_study_has_moved(study):
     outcome = run(study)
     assert outcome.computed == 0
     assert outcome.reused > 36 * 4
+
+
+def test_a_recalled_read_gives_the_same_manifest_and_ends_when_its_table_or_a_setting_changes(study):
+    read = Mock(side_effect=lambda scope: (scope.settings.seed, len(scope.frame(PATIENTS))))
+
+    def recalled():
+        scope = Scope(load_study(study), "demo")
+        return scope.recall(read), scope.publish("example", scope.derive("example", 1, dict))
+
+    value, manifest = recalled()
+    assert (value, manifest.settings, [one[1] for one in manifest.upstream]) == (
+        (0, 36),
+        {"seed": 0},
+        ["patients"],
+    )
+    assert (recalled(), read.call_count) == ((value, manifest), 1)
+    edit_table(study, lambda table: table[1:])
+    run(study, assets=["patients"])
+    assert recalled()[0] == (0, 35)
+    edit_study(study, seed=1)
+    run(study, assets=["patients"])
+    assert recalled()[0] == (1, 35)
 
 
 def test_a_changed_label_refits_only_that_outcome_while_a_reader_is_open(study):
