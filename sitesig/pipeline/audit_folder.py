@@ -43,6 +43,8 @@ def claimed(folder: Path) -> Iterator[None]:
         try:
             yield
         except BaseException:
+            for file in set(_replaceable(folder)) - set(copies):
+                file.unlink()
             for file, copy in copies.items():
                 copy.replace(file)
             raise

@@ -1,4 +1,5 @@
 import json
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 from unittest.mock import Mock
 
@@ -130,9 +131,10 @@ def test_two_columns_whose_names_differ_only_in_case_are_two_sets_of_scores(pred
     assert result.auroc_standard > 0.7 > 0.5 > result.auroc_preserved
 
 
-def test_the_site_is_not_an_outcome(cohort):
+@pytest.mark.parametrize(("column", "site"), [("site", None), ("Site", None), ("Hospital", "hospital")])
+def test_the_site_is_not_an_outcome(cohort, column, site):
     with pytest.raises(InputError, match="Give another outcome"):
-        sitesig.audit(cohort[0], "site", features=cohort[1])
+        sitesig.audit(cohort[0].rename(columns={"site": column}), column, site=site, features=cohort[1])
 
 
 def test_preserved_scores_from_folds_that_split_a_site_are_refused(predicted):
@@ -164,6 +166,24 @@ def test_the_command_audits_a_folder_of_slides_and_leaves_a_study(cohort, tmp_pa
     assert all(
         words in (study.parent / row["report"]).read_text() for words in ("What helps?", "ancestry: afr")
     )
+
+
+def test_outcomes_share_a_corrected_site_auroc_only_if_they_have_the_same_patients(cohort, tmp_path):
+    table, features = cohort
+    table = table.assign(fewer=table.biology.where(table.index % 5 > 0).astype("Int64"))
+    alone = {
+        name: sitesig.audit(table, name, features=features, corrections=True, out=tmp_path / name).corrections
+        for name in ("fewer", "by_site")
+    }
+    shutil.rmtree(tmp_path / "fewer/data_lake")
+    edit_study(study := tmp_path / "fewer/study.yaml", {"outcomes": ["biology", "fewer", "by_site"]})
+    run(study, assets=["mitigations"])
+    together = sql(study, "FROM mitigations").set_index(["outcome", "correction"]).site_auroc
+    assert together["fewer", "combat"] != together["by_site", "combat"]
+    for name, rows in alone.items():
+        assert together[name].to_dict() == pytest.approx(
+            {row["correction"]: row["site_auroc"] for row in rows}
+        )
 
 
 def test_conditions_encoders_and_corrections_are_ranked_in_one_table(study):
@@ -241,7 +261,7 @@ def test_a_failed_audit_leaves_the_earlier_one_as_it_was(cohort, tmp_path, monke
     sitesig.audit(table, "biology", features=features, out=tmp_path)
     before = shown()
     with pytest.raises(InputError, match="biolgy"), pytest.warns(match="positive class is ignored"):
-        sitesig.audit(table[:200], "biolgy", features=features[:200], positive=1, out=tmp_path)
+        sitesig.audit(table[:200], "biolgy", features=np.zeros((200, 3)), positive=1, out=tmp_path)
     assert shown() == before
     monkeypatch.setattr("sitesig.lake.catalog._build", Mock(side_effect=KeyboardInterrupt))
     with pytest.raises(KeyboardInterrupt):
