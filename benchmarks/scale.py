@@ -76,7 +76,7 @@ def main() -> None:
         bars[f"under 4 GB at {slides:,}"] = first.gigabytes < 4
         bars[f"under 15 s when idle at {slides:,}"] = idle.seconds < 15
         bars[f"80% of the time working at {slides:,}"] = shares[WORKING] >= 0.8 or slides < _FULL_SIZE
-        print("\nOf the first run:", "; ".join(f"{kind} {share:.0%}" for kind, share in shares.items()))
+        print("\nOf the first run:", "; ".join(f"{kind} {share:.1%}" for kind, share in shares.items()))
         print(f"The report is {(folder / 'data_lake/report.html').stat().st_size / 1e6:.1f} MB.")
         print(
             "Seconds:", ", ".join(f"{step} {time:.0f}" for step, time in seconds.most_common(20)), flush=True

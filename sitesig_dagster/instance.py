@@ -1,10 +1,14 @@
 """Where Dagster keeps a study's run history, which the command line and the UI share."""
 
 import shutil
+import sqlite3
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 import dagster as dg
 import yaml
+from dagster._core.storage.event_log import SqliteEventLogStorage
 from filelock import FileLock
 from platformdirs import user_state_path
 
@@ -51,6 +55,19 @@ def open_instance(home: Path) -> dg.DagsterInstance:
     # Dagster creates its tables on first use, which two processes must not do at once.
     with FileLock(home / "opening.lock"):
         return dg.DagsterInstance.from_config(str(home))
+
+
+@contextmanager
+def holding_event_log(instance: dg.DagsterInstance, run_id: str) -> Iterator[None]:
+    """Dagster connects anew for each event, and SQLite syncs its file whenever the last connection closes."""
+    storage = instance.event_log_storage
+    with ExitStack() as held:
+        if isinstance(storage, SqliteEventLogStorage):
+            instance.all_logs(run_id)  # creates the run's database
+            for shard in ("index", run_id):
+                connection = held.enter_context(closing(sqlite3.connect(storage.path_for_shard(shard))))
+                connection.execute("PRAGMA schema_version").fetchall()
+        yield
 
 
 def empty_folder() -> Path:

@@ -18,8 +18,7 @@ from sitesig_dagster.definitions import (
     load_job,
 )
 from sitesig_dagster.following import following
-from sitesig_dagster.instance import dagster_home, empty_folder, open_instance
-from sitesig_dagster.interrupts import resending_lost_interrupts
+from sitesig_dagster.instance import dagster_home, empty_folder, holding_event_log, open_instance
 from sitesig_dagster.outcome import RunOutcome
 from sitesig_dagster.resources.study import EXIT_CODE
 
@@ -33,7 +32,7 @@ def run_study(study: Study, *, assets: Sequence[str] = (), cohorts: Sequence[str
     if study.settings.execution == "celery":
         _require_workers(study, chosen)
     definitions, outcome = build_definitions(study), RunOutcome()
-    with resending_lost_interrupts(), open_instance(dagster_home(study)) as instance:
+    with open_instance(dagster_home(study)) as instance:
         for cohort in (*names, None):
             of_job = assets_of(study, per_cohort=cohort is not None)
             keys = [dg.AssetKey(asset) for asset in of_job if asset in chosen]
@@ -45,11 +44,9 @@ def run_study(study: Study, *, assets: Sequence[str] = (), cohorts: Sequence[str
                 "raise_on_error": False,
             }
             if study.settings.execution == "in_process":
-                _tally(
-                    definitions.resolve_job_def(job).execute_in_process(partition_key=cohort, **options),
-                    cohort,
-                    outcome,
-                )
+                launch = definitions.resolve_job_def(job).execute_in_process
+                with holding_event_log(instance, run_id := str(uuid4())):
+                    _tally(launch(partition_key=cohort, run_id=run_id, **options), cohort, outcome)
                 continue
             tags = {"sitesig/launch": uuid4().hex} | ({"dagster/partition": cohort} if cohort else {})
             pointer = dg.build_reconstructable_job(

@@ -9,6 +9,7 @@ import typer
 
 from sitesig.errors import explain
 from sitesig_dagster.cli import audit, folds, predict, review, run, sql, start, ui, worker
+from sitesig_dagster.cli.interrupts import resending_lost_interrupts
 
 _ALLOCATIONS_BETWEEN_COLLECTIONS = 50_000
 
@@ -26,6 +27,12 @@ for command in (
     worker.worker,
 ):
     app.command()(command)
+
+
+@app.callback()
+def _around_every_command(context: typer.Context) -> None:
+    # Not in `main`, since Typer replaces the exception hook as it starts.
+    context.with_resource(resending_lost_interrupts())
 
 
 def main() -> None:

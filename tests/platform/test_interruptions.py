@@ -122,6 +122,13 @@ def test_ctrl_c_stops_a_run_even_in_code_that_discards_exceptions(study, strike)
         assert ending(process)[0] == 130
 
 
+def test_a_discarded_ctrl_c_stops_a_command_without_dagster_too(finished_study):
+    script = LOSES_AN_INTERRUPT.format("weakref.finalize(set(), signal.raise_signal, signal.SIGINT)")
+    line = [sys.executable, "-c", script, "verify", finished_study]
+    with subprocess.Popen(line, stderr=subprocess.PIPE, text=True) as process:
+        assert ending(process)[0] == 130
+
+
 def test_two_first_runs_that_start_together_both_finish(study, finished_study):
     with emptied(study), start(study) as process:
         second_run(process, study, None)

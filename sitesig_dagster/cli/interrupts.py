@@ -8,13 +8,12 @@ from contextlib import contextmanager
 from threading import Timer
 from typing import Any
 
-import dagster as dg
-
 _SECONDS_TO_LEAVE_THAT_CODE = 0.05
 
 
 def _resent(kind: type[BaseException]) -> bool:
-    is_interrupt = issubclass(kind, KeyboardInterrupt | dg.DagsterExecutionInterruptedError)
+    # By name, since most commands never import Dagster.
+    is_interrupt = kind.__name__ in ("KeyboardInterrupt", "DagsterExecutionInterruptedError")
     if is_interrupt:
         Timer(_SECONDS_TO_LEAVE_THAT_CODE, os.kill, [os.getpid(), signal.SIGINT]).start()
     return is_interrupt
