@@ -12,7 +12,6 @@ from typing import Any
 import pandas as pd
 
 from sitesig.bias.results import OutcomeEvidence
-from sitesig.clinical.columns import column_key
 from sitesig.errors import InputError
 from sitesig.lake.tables.clinical import EXCLUSIONS, PATIENT_SLIDES
 from sitesig.lake.tables.models import FEATURE_COLUMNS, PREDICTIONS
@@ -82,8 +81,11 @@ def audit(
         raise InputError("Give either features, or a column of out-of-fold scores, but not both.")
     if corrections and features is None:
         raise InputError("Corrections change features, so they cannot be tried on scores.")
-    if outcome == SITE or column_key(outcome) == column_key(site or SITE):
-        raise InputError("Every audit of features says how well they tell the site. Give another outcome.")
+    if outcome == SITE:
+        raise InputError(
+            "Every audit of features says how well they tell the site. Give another outcome, or rename "
+            "the column if it means something else, such as the tumour's site."
+        )
     if positive is not None and features is not None:
         warnings.warn("The positive class is ignored: it says only what a high score means.", stacklevel=2)
     with TemporaryDirectory() as scratch, claimed(folder := Path(out or scratch).resolve()):

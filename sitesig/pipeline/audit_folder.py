@@ -25,6 +25,7 @@ Source: TypeAlias = pd.DataFrame | np.ndarray | str | Path
 
 _FIRST_LINE = "# Written by `sitesig audit`, which replaces this file each time.\n"
 _SAVED = "audited_"
+_SAVED_ENDINGS = ("table.csv", "table.npy", "features.parquet", "features.npy")
 
 
 @contextmanager
@@ -43,8 +44,6 @@ def claimed(folder: Path) -> Iterator[None]:
         try:
             yield
         except BaseException:
-            for file in set(_replaceable(folder)) - set(copies):
-                file.unlink()
             for file, copy in copies.items():
                 copy.replace(file)
             raise
@@ -52,7 +51,8 @@ def claimed(folder: Path) -> Iterator[None]:
 
 def _replaceable(folder: Path) -> list[Path]:
     lake = Lake(folder / StudySettings.model_fields["lake"].default)
-    return [*folder.glob(STUDY_FILE), *folder.glob(f"{_SAVED}*.*"), *lake.mutable_files()]
+    names = [STUDY_FILE, *(_SAVED + end for end in _SAVED_ENDINGS)]
+    return [*filter(Path.is_file, map(folder.joinpath, names)), *lake.mutable_files()]
 
 
 def write_study(folder: Path, settings: dict[str, Any]) -> Study:

@@ -108,5 +108,7 @@ def audit(
         shown = ("site_auroc", "auroc_within_site", "inflation", "robustness_index")
         ranked = [[one["correction"], *(decimal(one[name]) for name in shown)] for one in result.corrections]
         print()
-        print_table(["correction, best first", *shown], ranked)
+        print_table(
+            ["correction, best first", "telling the site", "within site", "inflation", "robustness"], ranked
+        )
     print(f"Report: {result.report}")
