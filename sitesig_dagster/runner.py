@@ -8,6 +8,7 @@ import dagster as dg
 
 from sitesig.errors import RunError
 from sitesig.pipeline.graph import assets_of, select_assets, select_cohorts, steps_of
+from sitesig.pipeline.scope import freeing_recalled
 from sitesig.study.file import Study
 from sitesig_dagster.assets.metadata import COMPUTED, POSTPONED, REUSED
 from sitesig_dagster.cluster.services import CPU_QUEUE, GPU_QUEUE, require_services, unserved
@@ -45,7 +46,7 @@ def run_study(study: Study, *, assets: Sequence[str] = (), cohorts: Sequence[str
             }
             if study.settings.execution == "in_process":
                 launch = definitions.resolve_job_def(job).execute_in_process
-                with holding_event_log(instance, run_id := str(uuid4())):
+                with holding_event_log(instance, run_id := str(uuid4())), freeing_recalled():
                     _tally(launch(partition_key=cohort, run_id=run_id, **options), cohort, outcome)
                 continue
             tags = {"sitesig/launch": uuid4().hex} | ({"dagster/partition": cohort} if cohort else {})

@@ -5,11 +5,12 @@ from collections.abc import Collection
 from sitesig.lake.records import Record
 from sitesig.pipeline.fan_out import Attempts, FanOut
 from sitesig.pipeline.graph import steps_of
-from sitesig.pipeline.scope import Scope, forget_reads
+from sitesig.pipeline.scope import Scope, freeing_recalled
 from sitesig.pipeline.step import Step
 from sitesig.study.file import Study
 
 
+@freeing_recalled()
 def run_locally(study: Study, assets: Collection[str]) -> None:
     """The same steps, lake and lineage as a Dagster run; each consumer enforces the checks."""
     for cohort in (*study.settings.cohorts, None):
@@ -19,7 +20,6 @@ def run_locally(study: Study, assets: Collection[str]) -> None:
                 record = run_step(step, scope)
                 for asset in step.assets:
                     scope.publish(asset, record)
-    forget_reads()
 
 
 def run_step(step: Step, scope: Scope) -> Record:

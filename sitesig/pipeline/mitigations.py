@@ -59,6 +59,9 @@ def _compute(scope: Scope, tasks: Sequence[Task]) -> Iterator[None]:
 
 
 def _collect(scope: Scope, finished: list[Finished]) -> Record:
+    outcomes = list(dict.fromkeys(one.task.arguments["outcome"] for one in finished))
+    finished = sorted(finished, key=lambda one: outcomes.index(one.task.arguments["outcome"]))
+
     def make() -> dict[Table, pd.DataFrame]:
         rows = [
             {**one.task.arguments, **one.task.work.settings, **one.stored().facts}

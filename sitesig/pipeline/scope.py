@@ -1,6 +1,7 @@
 """What a step works through. It notes every table and setting that the step reads, for the manifest."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -29,9 +30,13 @@ Read = TypeVar("Read")
 _last_read: dict[Callable[["Scope"], Any], tuple["Scope", Any]] = {}
 
 
-def forget_reads() -> None:
-    """Free what `Scope.recall` keeps, which can be a cohort's features."""
-    _last_read.clear()
+@contextmanager
+def freeing_recalled() -> Iterator[None]:
+    """Afterwards free what `Scope.recall` keeps, which can be a cohort's features."""
+    try:
+        yield
+    finally:
+        _last_read.clear()
 
 
 class NotComputed(Exception):

@@ -28,7 +28,7 @@ from sitesig.lake.tables.results import (
 from sitesig.lineage.dossier import Dossier, name_of
 from sitesig.pipeline.graph import steps_of
 from sitesig.pipeline.local import run_step
-from sitesig.pipeline.scope import Scope
+from sitesig.pipeline.scope import Scope, freeing_recalled
 from sitesig.review import bundle
 from sitesig.review.differences import first_difference
 from sitesig.study.file import STUDY_FILE, Study
@@ -63,7 +63,7 @@ class Replay:
 
     def differences(self) -> Iterator[str]:
         dossier = self.dossier
-        with TemporaryDirectory() as scratch:
+        with TemporaryDirectory() as scratch, freeing_recalled():
             study = Study(
                 Path(scratch, STUDY_FILE),
                 StudySettings.model_validate(dossier.brief.study | {"lake": "lake"}),

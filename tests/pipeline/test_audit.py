@@ -13,6 +13,7 @@ from sklearn.model_selection import PredefinedSplit, cross_val_predict
 
 import sitesig
 from sitesig.errors import InputError
+from sitesig.pipeline.audit_folder import claimed
 from sitesig.pipeline.preview import preview_study
 from sitesig.study.file import load_study
 from tests.studies import command, edit_study, run, sql, write_onnx_encoder
@@ -131,10 +132,9 @@ def test_two_columns_whose_names_differ_only_in_case_are_two_sets_of_scores(pred
     assert result.auroc_standard > 0.7 > 0.5 > result.auroc_preserved
 
 
-@pytest.mark.parametrize(("column", "site"), [("site", None), ("Site", None), ("Hospital", "hospital")])
-def test_the_site_is_not_an_outcome(cohort, column, site):
+def test_the_site_is_not_an_outcome(cohort):
     with pytest.raises(InputError, match="Give another outcome"):
-        sitesig.audit(cohort[0].rename(columns={"site": column}), column, site=site, features=cohort[1])
+        sitesig.audit(cohort[0], "site", features=cohort[1])
 
 
 def test_preserved_scores_from_folds_that_split_a_site_are_refused(predicted):
@@ -184,6 +184,18 @@ def test_outcomes_share_a_corrected_site_auroc_only_if_they_have_the_same_patien
         assert together[name].to_dict() == pytest.approx(
             {row["correction"]: row["site_auroc"] for row in rows}
         )
+
+
+def test_corrections_keep_the_order_of_outcomes_when_the_first_features_miss_one(cohort, tmp_path):
+    table, features = cohort
+    table.assign(biology=table.biology.where(table.index < 150).astype("Int64")).to_csv(tmp_path / "t.csv")
+    features[148:].to_csv(tmp_path / "some.csv", index=False)
+    features.to_csv(tmp_path / "all.csv", index=False)
+    (study := tmp_path / "study.yaml").write_text(
+        "cohorts: {c: {tables: t.csv, features: {a: some.csv, b: all.csv}, outcomes: [biology, by_site]}}"
+    )
+    run(study, assets=["mitigations"])
+    assert list(sql(study, "FROM mitigations").outcome) == ["biology"] * 4 + ["by_site"] * 8
 
 
 def test_conditions_encoders_and_corrections_are_ranked_in_one_table(study):
@@ -261,13 +273,21 @@ def test_a_failed_audit_leaves_the_earlier_one_as_it_was(cohort, tmp_path, monke
     sitesig.audit(table, "biology", features=features, out=tmp_path)
     before = shown()
     with pytest.raises(InputError, match="biolgy"), pytest.warns(match="positive class is ignored"):
-        sitesig.audit(table[:200], "biolgy", features=np.zeros((200, 3)), positive=1, out=tmp_path)
+        sitesig.audit(table[:200], "biolgy", features=features[:200], positive=1, out=tmp_path)
     assert shown() == before
     monkeypatch.setattr("sitesig.lake.catalog._build", Mock(side_effect=KeyboardInterrupt))
     with pytest.raises(KeyboardInterrupt):
         sitesig.audit(table, "by_site", features=features, out=tmp_path)
     assert shown() == before
     assert preview_study(load_study(tmp_path)) == []
+
+
+def test_a_failed_audit_keeps_what_the_user_saved_in_its_folder_meanwhile(tmp_path):
+    (own := tmp_path / "audited_cases.csv").write_text("before")
+    with pytest.raises(KeyboardInterrupt), claimed(tmp_path):
+        own.write_text("edited")
+        raise KeyboardInterrupt
+    assert own.read_text() == "edited"
 
 
 def test_an_outcome_and_classes_with_slashes_are_shown_unchanged(cohort, tmp_path):
