@@ -20,6 +20,7 @@ from sitesig_dagster.definitions import (
 )
 from sitesig_dagster.following import following
 from sitesig_dagster.instance import dagster_home, empty_folder, holding_event_log, open_instance
+from sitesig_dagster.interrupts import raising_forgotten_interrupts
 from sitesig_dagster.outcome import RunOutcome
 from sitesig_dagster.resources.study import EXIT_CODE
 
@@ -44,21 +45,26 @@ def run_study(study: Study, *, assets: Sequence[str] = (), cohorts: Sequence[str
                 "asset_selection": keys if len(keys) < len(of_job) else None,
                 "raise_on_error": False,
             }
-            if study.settings.execution == "in_process":
-                launch = definitions.resolve_job_def(job).execute_in_process
-                with holding_event_log(instance, run_id := str(uuid4())), freeing_recalled():
-                    _tally(launch(partition_key=cohort, run_id=run_id, **options), cohort, outcome)
-                continue
-            tags = {"sitesig/launch": uuid4().hex} | ({"dagster/partition": cohort} if cohort else {})
-            pointer = dg.build_reconstructable_job(
-                load_job.__module__,
-                load_job.__name__,
-                reconstructable_kwargs={"study": str(study.path), "job": job},
-                reconstructor_working_directory=str(empty_folder()),
-            )
-            with following(instance, tags, cohort or "study", len(keys)):
-                _tally(dg.execute_job(pointer, tags=tags, **options), cohort, outcome)
+            with raising_forgotten_interrupts():
+                if study.settings.execution == "in_process":
+                    launch = definitions.resolve_job_def(job).execute_in_process
+                    with holding_event_log(instance, run_id := str(uuid4())), freeing_recalled():
+                        _tally(launch(partition_key=cohort, run_id=run_id, **options), cohort, outcome)
+                else:
+                    tags = {"sitesig/launch": uuid4().hex} | ({"dagster/partition": cohort} if cohort else {})
+                    with following(instance, tags, cohort or "study", len(keys)):
+                        _tally(dg.execute_job(_pointer(study, job), tags=tags, **options), cohort, outcome)
     return outcome
+
+
+def _pointer(study: Study, job: str) -> Any:
+    """What another process needs to load the job."""
+    return dg.build_reconstructable_job(
+        load_job.__module__,
+        load_job.__name__,
+        reconstructable_kwargs={"study": str(study.path), "job": job},
+        reconstructor_working_directory=str(empty_folder()),
+    )
 
 
 def _require_workers(study: Study, assets: Collection[str]) -> None:

@@ -1,6 +1,7 @@
 import os
 import re
 import shutil
+import signal
 from pathlib import Path
 
 import httpx
@@ -26,6 +27,12 @@ def only_the_mock_is_reachable(monkeypatch):
 @pytest.fixture(scope="session", autouse=True)
 def _private_state(tmp_path_factory):
     os.environ["XDG_STATE_HOME"] = str(tmp_path_factory.mktemp("state"))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _ctrl_c_is_heard():
+    """A shell's background job ignores it, and so would every command that a test starts."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")

@@ -9,7 +9,7 @@ import typer
 
 from sitesig.errors import explain
 from sitesig_dagster.cli import audit, folds, predict, review, run, sql, start, ui, worker
-from sitesig_dagster.cli.interrupts import resending_lost_interrupts
+from sitesig_dagster.interrupts import resending_lost_interrupts
 
 _ALLOCATIONS_BETWEEN_COLLECTIONS = 50_000
 

@@ -9,6 +9,7 @@ import signal
 import subprocess
 import sys
 
+import dagster as dg
 import duckdb
 import pytest
 
@@ -127,6 +128,21 @@ def test_a_discarded_ctrl_c_stops_a_command_without_dagster_too(finished_study):
     line = [sys.executable, "-c", script, "verify", finished_study]
     with subprocess.Popen(line, stderr=subprocess.PIPE, text=True) as process:
         assert ending(process)[0] == 130
+
+
+def test_ctrl_c_after_a_cohorts_last_step_stops_the_study(study, monkeypatch):
+    handle, ended = dg.DagsterInstance.handle_new_event, []
+
+    def strike_at_the_end(instance, event, **options):
+        handle(instance, event, **options)
+        if event.dagster_event_type == dg.DagsterEventType.RUN_SUCCESS:
+            ended.append(event.run_id)
+            signal.raise_signal(signal.SIGINT)
+
+    monkeypatch.setattr(dg.DagsterInstance, "handle_new_event", strike_at_the_end)
+    with pytest.raises(KeyboardInterrupt):
+        run(study, assets=["patients"])
+    assert len(ended) == 1
 
 
 def test_two_first_runs_that_start_together_both_finish(study, finished_study):
