@@ -46,6 +46,10 @@ def test_a_recalled_read_gives_the_same_manifest_and_ends_when_its_table_or_a_se
         scope = Scope(load_study(study), "demo")
         return scope.recall(read), scope.publish("example", scope.derive("example", 1, dict))
 
+    def run_elsewhere():
+        """A run in this process would free what is recalled, stale or not."""
+        subprocess.run(command_line("run", study, "--select", "patients"), check=True)
+
     value, manifest = recalled()
     assert (value, manifest.settings, [one[1] for one in manifest.upstream]) == (
         (0, 36),
@@ -54,11 +58,13 @@ def test_a_recalled_read_gives_the_same_manifest_and_ends_when_its_table_or_a_se
     )
     assert (recalled(), read.call_count) == ((value, manifest), 1)
     edit_table(study, lambda table: table[1:])
-    run(study, assets=["patients"])
+    run_elsewhere()
     assert recalled()[0] == (0, 35)
     edit_study(study, seed=1)
-    run(study, assets=["patients"])
+    run_elsewhere()
     assert recalled()[0] == (1, 35)
+    edit_study(study, folds=2)  # which changes no table that was read
+    assert (recalled()[0], read.call_count) == ((1, 35), 4)
 
 
 def test_a_changed_label_refits_only_that_outcome_while_a_reader_is_open(study):
